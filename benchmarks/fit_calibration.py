@@ -27,10 +27,10 @@ from cotaxa import (
     goodness_of_fit,
     repeated_test,
 )
-from cotaxa.analyses.tests.intervals import intervals
-from cotaxa.analyses.tests.measurement import Measurement
-from cotaxa.analyses.tests.replicates import JointFitTest
-from cotaxa.analyses.tests.two_sample import LEVEL
+from cotaxa.analyses.goodness.intervals import intervals
+from cotaxa.analyses.goodness.measurement import Measurement
+from cotaxa.analyses.goodness.replicates import JointFitTest
+from cotaxa.analyses.goodness.two_sample import LEVEL
 from cotaxa.arrays import Array, IntArray
 from cotaxa.families.base import Model
 from cotaxa.families.composition import closure

@@ -9,7 +9,7 @@ from scipy import stats
 
 from benchmarks.measure import cpu_seconds, paper_counts, show
 from cotaxa import GaussianCopula, goodness_of_fit, repeated_test
-from cotaxa.analyses.tests.two_sample import TESTS
+from cotaxa.analyses.goodness.two_sample import TESTS
 from cotaxa.arrays import Array
 from cotaxa.families.base import Model
 from cotaxa.families.composition import closure

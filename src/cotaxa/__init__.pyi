@@ -2,11 +2,11 @@
 
 from .analyses.effects.estimate import effects as effects
 from .analyses.effects.power import power as power
+from .analyses.goodness.bootstrap import goodness_of_fit as goodness_of_fit
+from .analyses.goodness.intervals import intervals as intervals
+from .analyses.goodness.repeated import repeated_test as repeated_test
 from .analyses.mixtures.equalities import find_equalities as find_equalities
 from .analyses.network.estimate import network as network
-from .analyses.tests.bootstrap import goodness_of_fit as goodness_of_fit
-from .analyses.tests.intervals import intervals as intervals
-from .analyses.tests.repeated import repeated_test as repeated_test
 from .errors import ConvergenceError as ConvergenceError
 from .errors import CotaxaError as CotaxaError
 from .families.copulas.fgm_copula import FGMCopula as FGMCopula
@@ -25,8 +25,8 @@ from .tables.read import read_table as read_table
 from .tables.table import Table as Table
 
 __version__: str
+from .analyses.goodness.stage import compare_models as compare_models
 from .analyses.margins.stage import compare_margins as compare_margins
 from .analyses.mixtures.types import find_types as find_types
 from .analyses.models.stage import fit_models as fit_models
 from .analyses.paper.stage import reproduce_paper as reproduce_paper
-from .analyses.tests.stage import compare_models as compare_models

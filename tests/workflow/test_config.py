@@ -139,7 +139,7 @@ def test_a_stages_code_is_its_own_and_what_it_imports():
         return {path.parent.name for path in sources_of(*roots)}
 
     assert {"tests", "models", "tables"} <= folders(
-        "run_stage", "workflow.stages", "analyses.tests"
+        "run_stage", "workflow.stages", "analyses.goodness"
     )
     assert not {"templates", "network", "paper"} & folders(
         "run_stage", "workflow.stages", "analyses.margins"

@@ -123,7 +123,7 @@ def test_a_table_swapped_for_an_older_one_is_noticed(finished, run, study):
 
 def test_an_edit_to_the_library_reruns_what_uses_it(finished, run, tmp_path):
     environment = run.copy_workflow(tmp_path)
-    with (tmp_path / "src/cotaxa/analyses/tests/stage.py").open("a") as source:
+    with (tmp_path / "src/cotaxa/analyses/goodness/stage.py").open("a") as source:
         source.write("# An edit.\n")
     rules = run.would_run(cwd=finished, env=environment)
     assert FINAL | {"tests"} <= rules

@@ -170,7 +170,7 @@ def before(analysis, wildcards):
 
 def stage_digest(analysis):
     """Changes with all that decides a stage's result: the table, its settings and its code."""
-    code = code_digest("run_stage", "workflow.stages", f"analyses.{analysis.name}")
+    code = code_digest("run_stage", "workflow.stages", analysis.package.removeprefix("cotaxa."))
 
     def digest(wildcards):
         # A subject that is not declared is sought among the columns that the design leaves, and

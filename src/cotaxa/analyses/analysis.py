@@ -28,7 +28,9 @@ class Analysis:
     """
 
     package: str
-    """The `__name__` of its package, whose last part names the stage everywhere."""
+    """The `__name__` of its package."""
+    stage: str = ""
+    """What names it everywhere else, if not the last part of `package`."""
     description: str
     heading: str = ""
     """What its finding answers on the report's first screen. Without one, the finding stands
@@ -67,7 +69,7 @@ class Analysis:
 
     @property
     def name(self) -> str:
-        return self.package.rpartition(".")[2]
+        return self.stage or self.package.rpartition(".")[2]
 
     @property
     def files(self) -> list[str]:

@@ -9,14 +9,13 @@ _PACKAGES = (
     "effects",
     "network",
     "mixtures",
-    "tests",
+    "goodness",
     "models",
     "margins",
 )
 
-ANALYSES: dict[str, Analysis] = {
-    name: import_module(f"cotaxa.analyses.{name}").ANALYSIS for name in _PACKAGES
-}
+_DECLARED = (import_module(f"cotaxa.analyses.{name}").ANALYSIS for name in _PACKAGES)
+ANALYSES: dict[str, Analysis] = {analysis.name: analysis for analysis in _DECLARED}
 
 
 def is_built_on(name: str) -> bool:

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from cotaxa import CotaxaError, DMMixture, find_types
+from cotaxa.analyses.goodness.clustering import clustering_indices
 from cotaxa.analyses.mixtures.separation import separation_test
-from cotaxa.analyses.tests.clustering import clustering_indices
 from cotaxa.families.composition import closure
 
 QUICK = {"rng": 0, "max_k": 4, "starts": 1, "resamples": 1, "generations": 1}

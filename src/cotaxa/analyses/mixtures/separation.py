@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from cotaxa.analyses.goodness import sequential
+from cotaxa.analyses.goodness.clustering import clustering_indices, cut_indices, spectral_axes
+from cotaxa.analyses.goodness.discrepancy import paired_taxa, tail_share
+from cotaxa.analyses.goodness.ranks import midranks
 from cotaxa.analyses.mixtures.continuum import Continuum
-from cotaxa.analyses.tests import sequential
-from cotaxa.analyses.tests.clustering import clustering_indices, cut_indices, spectral_axes
-from cotaxa.analyses.tests.discrepancy import paired_taxa, tail_share
-from cotaxa.analyses.tests.ranks import midranks
 from cotaxa.arrays import Array, IntArray
 from cotaxa.families.composition import closure
 from cotaxa.study.subjects import one_each

@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from cotaxa.analyses.arguments import as_dataset, with_repeats
+from cotaxa.analyses.goodness.arguments import depths_of
+from cotaxa.analyses.goodness.clustering import ordinate
+from cotaxa.analyses.goodness.two_sample import LEVEL
 from cotaxa.analyses.mixtures import MixtureSettings
 from cotaxa.analyses.mixtures.assignment import membership_table
 from cotaxa.analyses.mixtures.clusters import Grouping, grouping
@@ -20,9 +23,6 @@ from cotaxa.analyses.mixtures.reads import CountSource, read_counts
 from cotaxa.analyses.mixtures.resampling import heldout_logliks, recovery
 from cotaxa.analyses.mixtures.selection import default_k, selection_table
 from cotaxa.analyses.mixtures.separation import Separation, normal_scores, separation_test
-from cotaxa.analyses.tests.arguments import depths_of
-from cotaxa.analyses.tests.clustering import ordinate
-from cotaxa.analyses.tests.two_sample import LEVEL
 from cotaxa.arrays import Array, IntArray
 from cotaxa.errors import CotaxaError
 from cotaxa.families.base import Data, Taxon

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import ks_2samp
 
+from cotaxa.analyses.goodness.repeated import repeated_test
 from cotaxa.analyses.paper.fits import PaperFits, taxa
-from cotaxa.analyses.tests.repeated import repeated_test
 from cotaxa.families.base import Model
 from cotaxa.families.draws import sample_tau
 from cotaxa.seeds import rng_for

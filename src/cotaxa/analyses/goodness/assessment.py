@@ -6,15 +6,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from cotaxa.analyses.goodness import ComparisonSettings
+from cotaxa.analyses.goodness.arguments import LEAST_SUBJECTS
+from cotaxa.analyses.goodness.intervals import Intervals, resampled
+from cotaxa.analyses.goodness.measurement import Measurement
+from cotaxa.analyses.goodness.ranking import heldout_scores
+from cotaxa.analyses.goodness.repeated import RepeatedTest, repeated_tests
+from cotaxa.analyses.goodness.replicates import JointFitTest, bootstrap
+from cotaxa.analyses.goodness.two_sample import TESTS
 from cotaxa.analyses.models.focus import Composition
-from cotaxa.analyses.tests import ComparisonSettings
-from cotaxa.analyses.tests.arguments import LEAST_SUBJECTS
-from cotaxa.analyses.tests.intervals import Intervals, resampled
-from cotaxa.analyses.tests.measurement import Measurement
-from cotaxa.analyses.tests.ranking import heldout_scores
-from cotaxa.analyses.tests.repeated import RepeatedTest, repeated_tests
-from cotaxa.analyses.tests.replicates import JointFitTest, bootstrap
-from cotaxa.analyses.tests.two_sample import TESTS
 from cotaxa.arrays import Array, IntArray
 from cotaxa.families.base import Model, Support
 from cotaxa.families.composition import closure

@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 from cotaxa import Dirichlet, DirichletMultinomial, LogisticNormal
-from cotaxa.analyses.tests.measurement import Measurement
-from cotaxa.analyses.tests.ranking import energy_scores, heldout_scores, rank
+from cotaxa.analyses.goodness.measurement import Measurement
+from cotaxa.analyses.goodness.ranking import energy_scores, heldout_scores, rank
 from cotaxa.study import subjects
 
 

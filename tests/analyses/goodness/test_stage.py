@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from cotaxa import ConvergenceError, DirichletMultinomial, DMMixture, LogisticNormal, Table
+from cotaxa.analyses.goodness import assessment, stage
+from cotaxa.analyses.goodness.figures import draw
+from cotaxa.analyses.goodness.text import section
 from cotaxa.analyses.models import stage as models
 from cotaxa.analyses.style import house_style
-from cotaxa.analyses.tests import assessment, stage
-from cotaxa.analyses.tests.figures import draw
-from cotaxa.analyses.tests.text import section
 from cotaxa.families.registry import default_families
 from cotaxa.parallel import Shard, gather, run_shard
 from cotaxa.study.dataset import Dataset

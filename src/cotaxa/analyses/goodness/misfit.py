@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cotaxa.analyses.tests.discrepancy import Discrepancies, profile, tail_share
-from cotaxa.analyses.tests.ranks import correlations, midranks, upper_triangle
+from cotaxa.analyses.goodness.discrepancy import Discrepancies, profile, tail_share
+from cotaxa.analyses.goodness.ranks import correlations, midranks, upper_triangle
 from cotaxa.arrays import Array, IntArray
 from cotaxa.families.base import Taxon
 

@@ -8,12 +8,25 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from cotaxa.analyses.tests import sequential
-from cotaxa.analyses.tests.discrepancy import Gaps, detectable, gaps, paired_taxa, score, tail_share
-from cotaxa.analyses.tests.indirect_inference import fit_true_compositions
-from cotaxa.analyses.tests.measurement import Measurement
-from cotaxa.analyses.tests.misfit import Envelope, TableMeasures, envelope, misfit_table, summarise
-from cotaxa.analyses.tests.two_sample import LEVEL
+from cotaxa.analyses.goodness import sequential
+from cotaxa.analyses.goodness.discrepancy import (
+    Gaps,
+    detectable,
+    gaps,
+    paired_taxa,
+    score,
+    tail_share,
+)
+from cotaxa.analyses.goodness.indirect_inference import fit_true_compositions
+from cotaxa.analyses.goodness.measurement import Measurement
+from cotaxa.analyses.goodness.misfit import (
+    Envelope,
+    TableMeasures,
+    envelope,
+    misfit_table,
+    summarise,
+)
+from cotaxa.analyses.goodness.two_sample import LEVEL
 from cotaxa.arrays import Array
 from cotaxa.errors import ConvergenceError, CotaxaError
 from cotaxa.families.base import Model

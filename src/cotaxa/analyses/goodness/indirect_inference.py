@@ -19,8 +19,8 @@ from contextlib import suppress
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from cotaxa.analyses.tests.measurement import Measurement
-from cotaxa.analyses.tests.ranks import correlations, midranks
+from cotaxa.analyses.goodness.measurement import Measurement
+from cotaxa.analyses.goodness.ranks import correlations, midranks
 from cotaxa.arrays import Array, IntArray
 from cotaxa.errors import CotaxaError
 from cotaxa.families.base import Model

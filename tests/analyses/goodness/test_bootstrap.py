@@ -14,11 +14,11 @@ from cotaxa import (
     ZeroInflatedMSIG,
     goodness_of_fit,
 )
-from cotaxa.analyses.tests import sequential
-from cotaxa.analyses.tests.discrepancy import gaps, score
-from cotaxa.analyses.tests.indirect_inference import fit_true_compositions
-from cotaxa.analyses.tests.measurement import Measurement
-from cotaxa.analyses.tests.ranks import midranks
+from cotaxa.analyses.goodness import sequential
+from cotaxa.analyses.goodness.discrepancy import gaps, score
+from cotaxa.analyses.goodness.indirect_inference import fit_true_compositions
+from cotaxa.analyses.goodness.measurement import Measurement
+from cotaxa.analyses.goodness.ranks import midranks
 from cotaxa.families.composition import closure
 from cotaxa.families.copulas.em import fit_by_em
 from cotaxa.margins.distributions import MARGIN_FAMILIES

@@ -9,6 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
+from cotaxa.analyses.goodness.misfit import Envelope
+from cotaxa.analyses.goodness.result import CompositionResult, ModelComparison
+from cotaxa.analyses.goodness.two_sample import LEVEL
 from cotaxa.analyses.style import (
     BLACK,
     BLUE,
@@ -20,9 +23,6 @@ from cotaxa.analyses.style import (
     new_figure,
     wrapped,
 )
-from cotaxa.analyses.tests.misfit import Envelope
-from cotaxa.analyses.tests.result import CompositionResult, ModelComparison
-from cotaxa.analyses.tests.two_sample import LEVEL
 from cotaxa.tables.table import Table
 
 MOST_COMPOSITIONS = 4

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cotaxa.analyses.goodness import ComparisonSettings
+from cotaxa.analyses.goodness.assessment import Assessment
+from cotaxa.analyses.goodness.intervals import Intervals
+from cotaxa.analyses.goodness.ranking import rank
+from cotaxa.analyses.goodness.repeated import RepeatedTest
+from cotaxa.analyses.goodness.replicates import JointFitTest
+from cotaxa.analyses.goodness.two_sample import LEVEL
 from cotaxa.analyses.models.focus import WHOLE, FamilyFit
-from cotaxa.analyses.tests import ComparisonSettings
-from cotaxa.analyses.tests.assessment import Assessment
-from cotaxa.analyses.tests.intervals import Intervals
-from cotaxa.analyses.tests.ranking import rank
-from cotaxa.analyses.tests.repeated import RepeatedTest
-from cotaxa.analyses.tests.replicates import JointFitTest
-from cotaxa.analyses.tests.two_sample import LEVEL
 from cotaxa.families.base import Model
 
 COLUMNS = [

@@ -23,6 +23,7 @@ class ComparisonSettings(BaseSettings):
 
 ANALYSIS = Analysis(
     package=__name__,
+    stage="tests",
     description="Test and rank the families, and give their parameters intervals.",
     heading="Which model fits?",
     settings=ComparisonSettings,

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from cotaxa.analyses.arguments import as_dataset, with_repeats
+from cotaxa.analyses.goodness import ComparisonSettings as ComparisonSettings
+from cotaxa.analyses.goodness.assessment import Assessment
+from cotaxa.analyses.goodness.result import CompositionResult, ModelComparison, gather
 from cotaxa.analyses.mixtures.stage import MixtureResult
 from cotaxa.analyses.models import ModelSettings
 from cotaxa.analyses.models.focus import FamilyFit, Focus
 from cotaxa.analyses.models.stage import FittedModels
 from cotaxa.analyses.models.stage import run as run_models
-from cotaxa.analyses.tests import ComparisonSettings as ComparisonSettings
-from cotaxa.analyses.tests.assessment import Assessment
-from cotaxa.analyses.tests.result import CompositionResult, ModelComparison, gather
 from cotaxa.errors import CotaxaError
 from cotaxa.families.base import Data, Model
 from cotaxa.families.counts.mixture.model import DMMixture

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from cotaxa import Dirichlet, LatentCopula, LogisticNormal, ZeroInflatedMSIG
-from cotaxa.analyses.tests.intervals import intervals, resampled
+from cotaxa.analyses.goodness.intervals import intervals, resampled
 
 
 def test_intervals_cover_the_limit_of_a_wrong_family():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from scipy.special import bdtr, bdtrc
 
-from cotaxa.analyses.tests.two_sample import LEVEL
+from cotaxa.analyses.goodness.two_sample import LEVEL
 
 FIRST_LOOK = 39
 RISK = 0.001

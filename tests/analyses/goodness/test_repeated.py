@@ -11,7 +11,7 @@ from cotaxa import (
     ZeroInflatedMSIG,
     repeated_test,
 )
-from cotaxa.analyses.tests.two_sample import TESTS, bin_edges
+from cotaxa.analyses.goodness.two_sample import TESTS, bin_edges
 from cotaxa.margins.margin import Margin
 
 

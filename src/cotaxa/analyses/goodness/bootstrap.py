@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cotaxa.analyses.arguments import as_dataset, with_repeats
-from cotaxa.analyses.tests.arguments import observations, require_count, subjects_of
-from cotaxa.analyses.tests.margin_test import margin_bootstrap
-from cotaxa.analyses.tests.replicates import FitTest, bootstrap
+from cotaxa.analyses.goodness.arguments import observations, require_count, subjects_of
+from cotaxa.analyses.goodness.margin_test import margin_bootstrap
+from cotaxa.analyses.goodness.replicates import FitTest, bootstrap
 from cotaxa.errors import CotaxaError
 from cotaxa.families.base import Data, Model
 from cotaxa.margins.margin import margin_family

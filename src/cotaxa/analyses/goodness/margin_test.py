@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from cotaxa.analyses.tests import sequential
-from cotaxa.analyses.tests.discrepancy import tail_share
-from cotaxa.analyses.tests.replicates import FitTest, Runner
+from cotaxa.analyses.goodness import sequential
+from cotaxa.analyses.goodness.discrepancy import tail_share
+from cotaxa.analyses.goodness.replicates import FitTest, Runner
 from cotaxa.arrays import Array
 from cotaxa.errors import CotaxaError
 from cotaxa.margins.fit import FEWEST_VALUES, below_one, fit_candidates, fit_margins

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from cotaxa.analyses.tests.arguments import require_count
-from cotaxa.analyses.tests.two_sample import LEVEL, TESTS
+from cotaxa.analyses.goodness.arguments import require_count
+from cotaxa.analyses.goodness.two_sample import LEVEL, TESTS
 from cotaxa.arrays import Array
 from cotaxa.errors import CotaxaError, nearest_names
 from cotaxa.families.base import Data, Model

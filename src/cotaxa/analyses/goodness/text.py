@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from cotaxa.analyses.goodness.discrepancy import MOST_PAIRED_TAXA
+from cotaxa.analyses.goodness.replicates import JointFitTest
+from cotaxa.analyses.goodness.result import CompositionResult, ModelComparison
+from cotaxa.analyses.goodness.two_sample import LEVEL
 from cotaxa.analyses.models.focus import WHOLE
 from cotaxa.analyses.models.text import UNADJUSTED
 from cotaxa.analyses.references import DEPENDENCE_STRUCTURE
 from cotaxa.analyses.section import Listing, Part, Section
-from cotaxa.analyses.tests.discrepancy import MOST_PAIRED_TAXA
-from cotaxa.analyses.tests.replicates import JointFitTest
-from cotaxa.analyses.tests.result import CompositionResult, ModelComparison
-from cotaxa.analyses.tests.two_sample import LEVEL
 from cotaxa.analyses.wording import p_value, series
 from cotaxa.families.counts.mixture.model import DMMixture
 from cotaxa.tables.table import Table

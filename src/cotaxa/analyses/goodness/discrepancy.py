@@ -9,9 +9,9 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import entr, ndtri
 
-from cotaxa.analyses.tests.clustering import clustering_indices, nearest
-from cotaxa.analyses.tests.ranks import correlations, midranks, upper_triangle
-from cotaxa.analyses.tests.two_sample import LEVEL
+from cotaxa.analyses.goodness.clustering import clustering_indices, nearest
+from cotaxa.analyses.goodness.ranks import correlations, midranks, upper_triangle
+from cotaxa.analyses.goodness.two_sample import LEVEL
 from cotaxa.arrays import Array, IntArray
 
 MOST_PAIRED_TAXA = 150

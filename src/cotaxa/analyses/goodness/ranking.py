@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from cotaxa.analyses.goodness.indirect_inference import fit_true_compositions
+from cotaxa.analyses.goodness.measurement import Measurement
+from cotaxa.analyses.goodness.two_sample import LEVEL
 from cotaxa.analyses.models.focus import detection_limit
-from cotaxa.analyses.tests.indirect_inference import fit_true_compositions
-from cotaxa.analyses.tests.measurement import Measurement
-from cotaxa.analyses.tests.two_sample import LEVEL
 from cotaxa.arrays import Array, IntArray
 from cotaxa.families.base import Model
 

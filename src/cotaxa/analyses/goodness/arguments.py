@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cotaxa.analyses.tests.measurement import Measurement
+from cotaxa.analyses.goodness.measurement import Measurement
 from cotaxa.arrays import Array, IntArray
 from cotaxa.errors import CotaxaError
 from cotaxa.families.base import Data, Support, Taxon
