@@ -4,11 +4,14 @@ import gzip
 import lzma
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
 from cotaxa import CotaxaError, read_table
 from cotaxa.tables import limits
+from cotaxa.tables.inputs import opened
+from cotaxa.tables.text.sheets import sheets_of
 
 COUNTS = {"A": {"x": 1500, "y": 20, "z": 4}, "B": {"x": 3, "y": 2100, "z": 0}}
 CLEAN = "OTU\tA\tB\nx\t1500\t3\ny\t20\t2100\nz\t4\t0\n"
@@ -215,3 +218,14 @@ def test_the_limit_counts_unpacked_bytes(save, monkeypatch):
     assert read_table(save(gzip.compress(CLEAN.encode()))).total == 3627
     with pytest.raises(CotaxaError, match="after decompression"):
         read_table(save(gzip.compress(CLEAN.encode() + b"\n" * 20_000)))
+
+
+def test_cells_that_hold_only_a_format_do_not_widen_a_sheet(workbook):
+    path = workbook(Sheet=[["OTU", "A", "B"], ["x", 1, None], ["y", 2, 5]])
+    book = openpyxl.load_workbook(path)
+    for cell in ("C2", "XFD1", "XFD2", "XFD3", "XFD1048576"):
+        book.active[cell].font = openpyxl.styles.Font(bold=True)
+    book.save(path)
+    with opened(path) as file:
+        rows = [row.texts for row in sheets_of(file)[0].rows()]
+    assert rows == [["OTU", "A", "B"], ["x", "1"], ["y", "2", "5"]]

@@ -1,12 +1,12 @@
 """What the names of columns mean, whatever their case, spacing and punctuation."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import pandas as pd
 
-from cotaxa.tables.lineages import RANKS, clades
+from cotaxa.tables.lineages import RANKS, UNRANKED, clades, sure_ranks
 
 SAMPLE = re.compile(
     r"(bio)?samples?(ids?|names?|accession|code|no|number|identifier)?"
@@ -39,6 +39,8 @@ SAMPLE_VARIABLE = re.compile(
 """Facts about samples that people keep beside their taxa."""
 
 RANK = re.compile(r"(tax(on|onomy|onomic)?)?(rank|level|lvl)(code|name|type)?")
+RANK_PATH = re.compile(r"ranks?(lineage|path)|lineageranks?")
+ID_PATH = re.compile(r"(tax)?id(lineage|path)|lineage(tax)?ids?")
 TAXID = re.compile(r"(ncbi|clade)?tax(on|onomy)?id")
 PARENT = re.compile(r"parent(tax(on|onomy)?)?(id|name)?")
 NAME = re.compile(r"(scientific|taxon|tax)?name|taxon|organism")
@@ -57,7 +59,8 @@ MEASURES = tuple(
 )
 """What is measured of a taxon in a sample, best first: counts, shares, then stand-ins for them."""
 
-_PREFIXES = {"domain": "d", "superkingdom": "d"} | dict(zip(RANKS, "kpcofgst", strict=True))
+_PREFIXES = {"domain": "d", "superkingdom": "d", "acellularroot": "d"}
+_PREFIXES |= dict(zip(RANKS, "kpcofgst", strict=True))
 _PUNCTUATION = re.compile(r"^x\.(?=[a-z])|[\W_]")
 _NUMBERED_RANK = re.compile(r"(?:rank|taxonomy|level)([1-7])")
 
@@ -95,7 +98,7 @@ def names_rows(heading: str) -> bool:
 
 def describes_rows(heading: str) -> bool:
     """Whether a column under `heading` is about its rows, whatever it holds."""
-    meanings = (ANNOTATION, STATISTIC, LINEAGE, FEATURE, RANK)
+    meanings = (ANNOTATION, STATISTIC, LINEAGE, FEATURE, RANK, RANK_PATH, ID_PATH)
     return bool(rank_prefix(heading)) or any(is_a(meaning, heading) for meaning in meanings)
 
 
@@ -113,8 +116,59 @@ def lineage_of(ranks: Mapping[str, str]) -> str:
     return ";".join(steps)
 
 
+def with_ranks(names: Sequence[str], ranks: Sequence[str]) -> str:
+    """A lineage with each name under its stated rank. Clades between the ranks get `r__`.
+
+    >>> with_ranks(["Eukaryota", "Opisthokonta", "Homo"], ["superkingdom", "clade", "genus"])
+    'd__Eukaryota;r__Opisthokonta;g__Homo'
+    """
+    return ";".join(
+        name if name[1:3] == "__" else f"{rank_prefix(rank) or 'r'}__{name}"
+        for name, rank in zip(map(str.strip, names), ranks, strict=True)
+    )
+
+
 def lineages_in(columns: pd.DataFrame) -> list[str] | None:
-    """A lineage for each row, from a column of lineages, columns of ranks or a column of names."""
+    """A lineage for each row, under whatever ranks the columns state."""
+    names, ranks, rank_paths, id_paths = (
+        next((columns[each].tolist() for each in columns if is_a(meaning, each)), None)
+        or [""] * len(columns)
+        for meaning in (NAME, RANK, RANK_PATH, ID_PATH)
+    )
+    paths = [each for each in columns if is_a(RANK_PATH, each) or is_a(ID_PATH, each)]
+    written = _written_lineages(columns.drop(columns=paths))
+    if any(id_paths) and written in (None, names):  # Only the taxon itself has a name.
+        written = [
+            ";".join([*path.split(";")[:-1], name]) if name else path
+            for path, name in zip(id_paths, names, strict=True)
+        ]
+    if written is None or (not any(map(rank_prefix, {*ranks})) and not any(rank_paths)):
+        return written
+    stated = dict(zip(names, ranks, strict=True))
+    rows = zip(written, names, ranks, rank_paths, strict=True)
+    return [_as_stated(own or name, name, rank, path, stated) for own, name, rank, path in rows]
+
+
+def _as_stated(lineage: str, name: str, rank: str, path: str, stated: Mapping[str, str]) -> str:
+    """`lineage` under its `path` of ranks, or else so that it ends at its taxon's `rank`."""
+    names, ranks = (re.split("[;|]", each) for each in (lineage, path))
+    if path and len(names) == len(ranks):
+        return with_ranks(names, ranks)
+    steps, prefix = clades(lineage), rank_prefix(rank)
+    level = "kpcofgst".find(prefix.replace("d", "k")) if prefix else UNRANKED
+    if not steps or steps[-1].level == level or any(step.has_rank for step in steps):
+        return lineage
+    if steps[-1].name != name and (name or steps[-1].level < level or not prefix):
+        return lineage  # It may stop above the taxon.
+    names = [step.name for step in steps]
+    ranks = [
+        sure or stated.get(each, "") for each, sure in zip(names, sure_ranks(steps), strict=True)
+    ]
+    return with_ranks(names, [*ranks[:-1], rank or ranks[-1]])
+
+
+def _written_lineages(columns: pd.DataFrame) -> list[str] | None:
+    """From a column of lineages, columns of ranks or a column of names."""
     ranks = {rank_prefix(name): name for name in columns if rank_prefix(name)}
     whole = [name for name in columns if is_a(LINEAGE, name) and any(columns[name])]
     deep = [name for name in whole if any(len(clades(cell)) > 1 for cell in columns[name][:100])]

@@ -1,6 +1,7 @@
 """Lineages as classifiers write them: their ranks, and names that name nothing."""
 
 import re
+from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import NamedTuple
@@ -94,7 +95,30 @@ def clades(lineage: str) -> tuple[Clade, ...]:
                     each._replace(level=UNRANKED) if each.level >= level else each for each in found
                 ]
         found.append(Clade(level, name, step))
+    if is_ncbi and not any(each.has_rank for each in found):
+        # Animals and plants have so many clades that the count runs past their genus.
+        sure = [RANKS.index(rank) if rank else UNRANKED for rank in sure_ranks(found)]
+        if found[sure.index(SPECIES)].level != SPECIES if SPECIES in sure else level >= len(RANKS):
+            found = [each._replace(level=at) for each, at in zip(found, sure, strict=True)]
     return tuple(found)
+
+
+def sure_ranks(steps: Sequence[Clade]) -> list[str]:
+    """The ranks that hold however many clades lie between them. The others are empty.
+
+    >>> sure_ranks(clades("Eukaryota;Opisthokonta;Metazoa;Homo;Homo sapiens"))
+    ['kingdom', '', '', 'genus', 'species']
+    """
+    names = [step.name for step in steps]
+    ranks = ["kingdom" if step.level == 0 else "" for step in steps]
+    for at, step in enumerate(steps):
+        if ending := _ENDINGS.fullmatch(step.name):
+            ranks[at] = RANKS[ending.lastindex or 0]
+        elif step.level == 1 and {"Bacteria", "Archaea"} & {*names}:
+            ranks[at] = "phylum"
+        elif (genus := step.name.rpartition(" ")[0]) in names[:at] and " " not in genus:
+            ranks[names.index(genus)], ranks[at] = "genus", "species"
+    return ranks
 
 
 def _is_between_ranks(name: str, is_ncbi: bool) -> bool:

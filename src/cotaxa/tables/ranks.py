@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cotaxa.errors import CotaxaError
+from cotaxa.errors import CotaxaError, some
 from cotaxa.tables.labels import describe_taxa
 from cotaxa.tables.lineages import RANKS, SPECIES, clades, names_nothing
 from cotaxa.tables.table import Table
@@ -51,6 +51,11 @@ def collapse(table: Table, rank: str) -> Table:
         raise CotaxaError(
             f"No taxon has a lineage that names its {rank}, so the table cannot be collapsed to "
             "that rank. Give the lineages with --taxonomy, or leave the rank out."
+        )
+    if lone := [s[0].name for s in lineages.values() if len(s) == 1 and s[0].level > level]:
+        raise CotaxaError(
+            f"Nothing says in which {rank} {some(lone)} lie. Give the lineages with --taxonomy, "
+            "or leave the rank out."
         )
     notes = []
     if not any(step.has_rank for step in steps):

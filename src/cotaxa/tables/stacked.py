@@ -72,12 +72,16 @@ def unstack(
     if 2 * (parents >= 0).sum() > (stated >= 0).sum() and _is_cumulative(
         matrix, ids, parents, True
     ):
-        if not any(map(has_ranks, lineages[:50])):
+        if _are_names(lineages):
             lineages = _lineages_along(parents, names, stated)
         return _leaves(matrix, ids, lineages, parents, stated, rank, is_between)
     found += _one_rank(matrix, lineages, stated, is_between, rank)
     whole = Unstacked(np.ones(len(ids), dtype=bool), lineages, [])
     return min(found, key=lambda each: int(each.keep.sum()), default=whole)
+
+
+def _are_names(lineages: list[str]) -> bool:
+    return all(len(clades(each)) < 2 for each in lineages[:50])
 
 
 def _is_spelt_out(ids: Sequence[str], parents: IntArray) -> bool:
@@ -89,14 +93,15 @@ def _hierarchies(
     ids: Sequence[str], names: list[str], lineages: list[str], about: pd.DataFrame, levels: IntArray
 ) -> Iterator[tuple[IntArray, Sequence[str], Sequence[str]]]:
     """Each taxon's parent, its path as written, and if its lineage has to be made, its own name."""
-    has_levels = bool((levels >= 0).any()) and not any(map(has_ranks, lineages[:50]))
+    has_levels = bool((levels >= 0).any()) and _are_names(lineages)
     for heading in about:
         if is_a(headings.PARENT, heading):
             columns = [list(ids), *(about[each].tolist() for each in about if each != heading)]
             links = (_by_lookup(own, about[heading].tolist()) for own in columns)
             yield max(links, key=lambda each: int((each >= 0).sum())), ids, names
     written = [list(ids), lineages]
-    written += [about[each].tolist() for each in about if re.search("lineage|path", each, re.I)]
+    spelt = [each for each in about if re.search("lineage|path", each, re.I)]
+    written += [about[each].tolist() for each in spelt if not is_a(headings.RANK_PATH, each)]
     written.append(
         [f"{path};{name}" if path else name for path, name in zip(lineages, names, strict=True)]
         if any(lineages)

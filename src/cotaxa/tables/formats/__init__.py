@@ -5,6 +5,7 @@ from typing import Protocol
 from cotaxa.tables.formats import (
     biom_hdf5,
     biom_json,
+    cami,
     kraken_report,
     lefse,
     long,
@@ -33,6 +34,7 @@ FORMATS: list[Format] = [
     biom_json,
     phyloseq,
     # From here on formats look at `source.head`, which refuses what is not text or a workbook.
+    cami,
     kraken_report,
     mothur_shared,
     mothur_summary,

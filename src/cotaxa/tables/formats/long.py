@@ -15,7 +15,16 @@ from cotaxa.arrays import IntArray
 from cotaxa.errors import CotaxaError, some
 from cotaxa.tables import limits
 from cotaxa.tables.formats.source import InputFile
-from cotaxa.tables.headings import MEASURES, lineages_in, measure_rank, rank_prefix
+from cotaxa.tables.headings import (
+    ID_PATH,
+    MEASURES,
+    RANK,
+    RANK_PATH,
+    is_a,
+    lineages_in,
+    measure_rank,
+    rank_prefix,
+)
 from cotaxa.tables.names import ABOUT_TAXA, fold, looks_like_taxon, words
 from cotaxa.tables.notes import Note
 from cotaxa.tables.numbers import is_number
@@ -85,7 +94,13 @@ def read(source: InputFile) -> RawTable:
     others = cells.drop(columns=value).apply(_folded)
     of_samples = [at for at in described_by(others, keys.sample) if at not in pair]
     of_taxa = [at for at in described_by(others, keys.taxon) if at not in pair]
-    of_taxa = [at for at in of_taxa if at not in of_samples or taxon_evidence(head, cells, at)]
+    ranks = [at for at in of_taxa if at >= 0 and _states_ranks(head.header[at])]
+    of_taxa = [
+        at
+        for at in of_taxa
+        if at not in of_samples or at in ranks or taxon_evidence(head, cells, at)
+    ]
+    of_taxa += [keys.taxon] if ranks else []  # the names or lineages that the ranks are of
     text = "The table is long: samples are in {}, taxa in {} and values in {}. Absent pairs are 0."
     text = text.format(*(_title(head, at) for at in (*pair, value)))
     return RawTable(
@@ -119,6 +134,10 @@ def _cells(head: Head, rows: Iterable[Row], values: Values | None = None) -> pd.
         lineages = lineages_in(frame[list(ranks)].drop_duplicates().rename(columns=ranks))
         frame[RANKS_TOGETHER] = np.array(lineages, dtype=object)[codes]
     return frame
+
+
+def _states_ranks(heading: str) -> bool:
+    return any(is_a(meaning, heading) for meaning in (RANK, RANK_PATH, ID_PATH))
 
 
 def _folded(cells: pd.Series) -> pd.Series:

@@ -76,6 +76,8 @@ def taxon_evidence(head: Head, cells: pd.DataFrame, at: int) -> int:
     if at == RANKS_TOGETHER:
         return 2
     name, distinct = head.header[at], cells[at][:200].unique()
+    if is_a(headings.RANK_PATH, name) or is_a(headings.ID_PATH, name):
+        return 1
     if is_a(headings.TAXID, name):
         return 3
     if is_a(headings.FEATURE, name):

@@ -1,6 +1,7 @@
 """The sheets of an Excel workbook, through openpyxl."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,16 +17,33 @@ from cotaxa.tables.inputs import Input
 from cotaxa.tables.text.rows import Row, Sheet
 
 _BROKEN_WORKBOOK = (KeyError, IndexError, OSError, SyntaxError, TypeError, ValueError)
+_EMPTY = [
+    re.compile(rb'<(?:\w+:)?%b(?= )(?=[^<>]* r=")[^<>]*(?:/>|>\s*</(?:\w+:)?%b>)' % (tag, tag))
+    for tag in (b"c", b"row")
+]
 
 
 def visible_sheets(source: Input) -> list[Sheet]:
-    file = io.BytesIO(source.read_bytes())
-    size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+    archive = zipfile.ZipFile(io.BytesIO(source.read_bytes()))
+    size = sum(member.file_size for member in archive.infolist())
     limits.check(size, limits.IN_MEMORY_BYTES, "bytes")
+    file = _without_empty_cells(archive)
     with _workbook_errors():
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
     visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     return [Sheet(sheet.title, partial(_sheet_rows, sheet)) for sheet in visible]
+
+
+def _without_empty_cells(archive: zipfile.ZipFile) -> io.BytesIO:
+    """openpyxl fills a sheet out to its last cell, even one that holds only a format."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as copy:
+        for name in archive.namelist():
+            content = archive.read(name)
+            for pattern in _EMPTY if "worksheets/" in name else ():
+                content = pattern.sub(b"", content)
+            copy.writestr(name, content)
+    return file
 
 
 @contextmanager
