@@ -21,7 +21,7 @@ dependencies:
   - pillow >=10.1
   - pydantic >=2.11
   - pyyaml >=6.0.3
-  - rdata >=1.0
+  - pyzstd >=0.19
   - requests >=2.32.4
   - scipy >=1.15
   - threadpoolctl >=3.5

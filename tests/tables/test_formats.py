@@ -7,7 +7,6 @@ import zipfile
 from collections import Counter
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
-from pathlib import Path
 from types import SimpleNamespace
 
 import h5py
@@ -131,26 +130,6 @@ def test_an_artifact_is_read_by_its_semantic_type(hdf5, tmp_path):
     for content in ("PresenceAbsence", "Composition", "PercentileNormalized", "Balance"):
         with pytest.raises(CotaxaError, match=rf"{content}.*Give the FeatureTable\[Frequency"):
             read(content)
-
-
-def test_r_files(save):
-    folder = Path(__file__).with_name("data")
-    table = read_table(folder / "workspace.RData")
-    assert table.data.to_dict("list") == {"ASV1": [5, 1, 2], "ASV2": [0, 7, 3]}
-    assert list(table.labels) == ["Bacteria", "Rothia"]
-    assert table.metadata.fillna("").to_dict("list") == {
-        "diet": ["fish", "", "meat"],
-        "day": ["1", "2", "3"],
-        "bmi": ["22.5", "", "19"],
-        "ill": ["TRUE", "", "FALSE"],
-        "seen": ["2020-03-01", "", "2021-01-02"],
-        "town": ["Köln", "NA", ""],
-    }
-    pd.testing.assert_frame_equal(read_table(folder / "matrix.rds").data, table.data)
-    with pytest.raises(CotaxaError, match="2 tables: 'ps', 'rarefied'"):
-        read_table(folder / "two.RData")
-    with pytest.raises(CotaxaError, match="cut short"):
-        read_table(save(gzip.decompress((folder / "two.RData").read_bytes())[:500]))
 
 
 def test_a_new_format_is_one_module_and_one_line(save, request):

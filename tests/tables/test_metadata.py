@@ -7,6 +7,8 @@ import pytest
 from cotaxa import CotaxaError, read_table
 from cotaxa.cli import inspect
 from cotaxa.study.candidates import candidate_columns
+from cotaxa.study.dataset import Dataset
+from cotaxa.study.joining import join_tables
 from cotaxa.tables.filters import apply_filters
 
 TABLE = "OTU,A,B,C\nx,1,2,4\ny,4,5,6\n"
@@ -129,3 +131,24 @@ def test_inspect_states_what_was_assumed_and_what_is_missing(save, capsys):
     ):
         assert part in shown
     assert "No metadata for 1 of the 3 samples: 'C'." in shown
+
+
+def test_qiime_types_make_categories_of_codes(save):
+    text = "id\tdiet\tdose\n#Q2:Types\tCategorical\tnumeric\nA\t10\t10\nB\t\t1\nC\t2\t2\n"
+    table = read_table(save(TABLE), save(text, "m.tsv"))
+    typed = Dataset.of(table, covariates=["diet", "dose"]).design.covariates
+    assert list(typed["diet"].cat.categories) == ["2", "10"]
+    assert typed["diet"].isna().tolist() == [False, True, False]
+    assert typed["dose"].tolist() == [10, 1, 2]
+
+
+@pytest.mark.parametrize("is_ordered", [False, True])
+def test_declared_levels_survive_filters_joins_and_pickles(save, is_ordered):
+    diet = pd.Categorical([1, 2, 3], [9, 3, 1, 2], is_ordered)
+    table = read_table(save(TABLE), pd.DataFrame({"diet": diet}, list("ABC")))
+    other = read_table(save(TABLE), pd.DataFrame({"diet": ["1"]}, ["A"]))
+    table = apply_filters(table, [{"drop": {"diet": 2}}])[0]
+    joined = pickle.loads(pickle.dumps(join_tables({"a": other, "b": table})))
+    typed = Dataset.of(joined, covariates=["diet"]).design.covariates["diet"]
+    assert typed.to_dict() == {"A": "1", "C": "3"}
+    assert (list(typed.cat.categories), typed.cat.ordered) == (["3", "1"], is_ordered)

@@ -52,7 +52,7 @@ def _facts(table: "Table") -> dict[str, Any]:
     if table.has_metadata.any():
         facts["metadata_matched"] = int(table.has_metadata.sum())
         facts["levels"] = {
-            name: cells.value_counts().sort_index().to_dict()
+            name: cells.astype(object).value_counts().sort_index().to_dict()
             for name, cells in table.metadata.items()
         }
         facts["candidates"] = candidate_columns(table.metadata)
@@ -83,7 +83,7 @@ def _lines(table: "Table") -> list[str]:
     if table.has_metadata.any():
         lines.append(f"Metadata:    {table.has_metadata.sum():,} of {samples:,} samples matched")
         for name in table.metadata.columns[:_MOST_COLUMNS]:
-            counts = table.metadata[name].value_counts()
+            counts = table.metadata[name].astype(object).value_counts()
             levels = ", ".join(f"{some([value])} {count:,}" for value, count in counts[:6].items())
             lines.append(f"  {name!r}: {levels if len(counts) <= 6 else f'{len(counts):,} values'}")
         if (more := table.metadata.shape[1] - _MOST_COLUMNS) > 0:

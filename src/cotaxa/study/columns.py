@@ -1,7 +1,6 @@
 """Metadata columns as numbers or categories, and the regressors made from them."""
 
 import re
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ from scipy.special import ndtri
 
 from cotaxa.arrays import Array
 from cotaxa.errors import CotaxaError, some
+from cotaxa.tables.categories import in_order
 
 MISSING_NUMBER = re.compile(
     r"n\.?/?[ad]\.?|#n/a|<na>|nan|none|null|unk(nown)?|unspecified|missing\b.*|restricted access"
@@ -29,20 +29,18 @@ def as_labels(column: pd.Series) -> pd.Series:
 
 
 def as_categories(column: pd.Series) -> pd.Series:
-    """The column as categories of text: in an ordered Categorical's order, or else sorted.
+    """The column as categories of text: in a Categorical's own order, or else sorted.
 
     >>> list(as_categories(pd.Series([10, 5, 20])).cat.categories)
     ['5', '10', '20']
     """
     text = as_labels(column).astype(object).where(lambda cells: cells.notna())
     used = set(text.dropna())
-    levels = sorted(used)
-    with suppress(ValueError):
-        levels = sorted(levels, key=float)
-    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
+    levels, is_ordered = in_order(used), False
+    if isinstance(column.dtype, pd.CategoricalDtype):
         given = as_labels(column.cat.categories.to_series()).dropna().unique()
-        levels = [level for level in given if level in used]
-    return text.astype(pd.CategoricalDtype(pd.Index(levels, dtype=object)))
+        levels, is_ordered = [level for level in given if level in used], column.cat.ordered
+    return text.astype(pd.CategoricalDtype(pd.Index(levels, dtype=object), is_ordered))
 
 
 def parse(column: pd.Series) -> pd.Series:

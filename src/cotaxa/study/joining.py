@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from cotaxa.errors import CotaxaError, some
+from cotaxa.tables.categories import in_order
 from cotaxa.tables.notes import Removal
 from cotaxa.tables.table import Table
 
@@ -57,7 +58,14 @@ def join_tables(tables: Mapping[str, Table]) -> Table:
 
 def joint_metadata(frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """Every column of every frame. Where two have a value, the first one's holds."""
-    return reduce(pd.DataFrame.combine_first, frames)
+    frames = list(frames)
+    joint = reduce(pd.DataFrame.combine_first, (frame.astype(object) for frame in frames))
+    for frame in reversed(frames):
+        for name, cells in frame.select_dtypes("category").items():
+            values = joint[name].astype(object)
+            levels = dict.fromkeys([*cells.cat.categories, *in_order(values.dropna())])
+            joint[name] = pd.Categorical(values, list(levels), cells.cat.ordered)
+    return joint
 
 
 def _shared_samples(ids: Mapping[str, pd.Index]) -> pd.Index:

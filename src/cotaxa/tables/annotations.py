@@ -14,6 +14,7 @@ import pandas as pd
 from cotaxa.errors import CotaxaError, some
 from cotaxa.files import PathLike
 from cotaxa.tables import headings, limits
+from cotaxa.tables.categories import in_order
 from cotaxa.tables.inputs import naming, opened
 from cotaxa.tables.lineages import has_ranks
 from cotaxa.tables.notes import Note
@@ -70,7 +71,7 @@ class Annotations:
         return max(found, key=lambda each: each[0])[1]
 
     def rows_for(self, ids: Sequence[str], role: str, of: str) -> tuple[pd.DataFrame, list[Note]]:
-        """The other columns as text, indexed by id in the table's spelling, and notes."""
+        """The other columns as text or categories, by id in the table's spelling, and notes."""
         sheet, at, pairs = self.match(ids)
         own = sheet.cells[at]
         is_comment = sheet.cells[0].str.startswith("#") & ~own.isin(pairs.keys())
@@ -102,9 +103,11 @@ class Annotations:
                 f"Two columns are named {some(names[names.duplicated()])}. Rename one."
             )
         cells = cells.copy()
-        for c in _insdc_columns(sheet):
+        for c in _declared(sheet, "#q2:missing", "insdc:missing"):
             cells[c] = cells[c].mask(cells[c].str.casefold().isin(_INSDC_MISSING), "")
         index = [pairs.get(each, each) for each in cells[at]]
+        for c in _declared(sheet, "#q2:types", "categorical"):
+            cells[c] = pd.Categorical(cells[c], ["", *in_order(cells[c])])
         return cells[kept].set_axis(names, axis="columns").set_axis(index), notes
 
 
@@ -155,10 +158,10 @@ def _read_sheet(sheet: Sheet) -> _Parsed | None:
     return _Parsed(sheet.title, header, pd.DataFrame(padded, dtype=object), above)
 
 
-def _insdc_columns(sheet: _Parsed) -> list[int]:
-    """The columns in which QIIME 2's `#q2:missing` line makes INSDC's terms missing values."""
-    lines = sheet.cells[sheet.cells[0].str.casefold() == "#q2:missing"]
-    return [at for at, cells in lines.items() if "insdc:missing" in map(str.casefold, cells)]
+def _declared(sheet: _Parsed, directive: str, value: str) -> list[int]:
+    """The columns to which one of QIIME 2's directive lines gives `value`."""
+    lines = sheet.cells[sheet.cells[0].str.casefold() == directive]
+    return [at for at, cells in lines.items() if value in map(str.casefold, cells)]
 
 
 def _is_id_heading(heading: str) -> bool:

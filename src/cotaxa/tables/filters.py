@@ -240,7 +240,7 @@ def _public_values(cells: pd.Series, chosen: BoolArray) -> str:
 def _cells(table: Table, column: str) -> pd.Series:
     if fold(column) == "sample id" and "sample id" not in map(fold, table.metadata.columns):
         return table.sample_ids.to_series()
-    return table.column(column)
+    return table.column(column).astype(object)
 
 
 def _matching(cells: pd.Series, value: object) -> BoolArray:

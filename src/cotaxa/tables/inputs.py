@@ -16,6 +16,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
+import pyzstd
+
 from cotaxa.errors import CotaxaError
 from cotaxa.files import PathLike
 from cotaxa.tables import limits
@@ -26,6 +28,7 @@ _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd": pyzstd.open,
 }
 _MOST_INFLATION = 1032  # of the deflate algorithm
 
@@ -81,7 +84,14 @@ def naming(name: str) -> Iterator[None]:
         raise CotaxaError(
             f"{name} mixes text encodings. Save it as UTF-8 (in Excel: Save As, CSV UTF-8)."
         ) from error
-    except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+    except (
+        EOFError,
+        OSError,
+        zlib.error,
+        lzma.LZMAError,
+        pyzstd.ZstdError,
+        zipfile.BadZipFile,
+    ) as error:
         if getattr(error, "errno", None):  # the system's error, and not a decompressor's
             raise
         raise CotaxaError(

@@ -39,7 +39,7 @@ def read_table(
     Parameters
     ----------
     source : path or str
-        Text, a workbook, BIOM, a QIIME 2 artifact or a phyloseq object. See docs/inputs.md.
+        Text, a workbook, BIOM, a QIIME 2 artifact or an R object. See docs/inputs.md.
     metadata : path, str or DataFrame, optional
         A row for each sample, matched by id. It replaces what the table says about its samples.
     taxonomy : path or str, optional

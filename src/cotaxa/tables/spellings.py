@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 import pandas as pd
 
 from cotaxa.errors import some
+from cotaxa.tables.categories import respell
 from cotaxa.tables.notes import Note
 from cotaxa.tables.numbers import Form, is_words, parse_number
 
@@ -22,11 +23,11 @@ def tidy_metadata(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
     for name, cells in rows.items():
         uses = Counter(cells.tolist())
         changes, note = _spellings(uses) if any(map(is_words, uses)) else _numbers(list(uses))
-        columns[name] = cells.map({each: each for each in uses} | changes) if changes else cells
+        columns[name] = respell(cells, changes) if changes else cells
         if note:
             text = f"In metadata column {name!r}, values are typed in more than one way."
             notes.append(Note(text, note, column=str(name)))
-    return pd.DataFrame(columns, index=rows.index, dtype=object), notes
+    return pd.DataFrame(columns, index=rows.index), notes
 
 
 def _numbers(cells: list[str]) -> tuple[dict[str, str], str]:

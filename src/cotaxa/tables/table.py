@@ -11,6 +11,7 @@ from scipy import sparse
 
 from cotaxa.arrays import BoolArray
 from cotaxa.errors import CotaxaError, nearest_names, some
+from cotaxa.tables.categories import respell
 from cotaxa.tables.labels import describe_taxa, short_id, unique_labels
 from cotaxa.tables.lineages import is_lineage
 from cotaxa.tables.names import fold
@@ -36,7 +37,7 @@ class Table:
     taxa: pd.DataFrame
     """The `lineage` (empty if unknown), `name` and `unclassified` flag of each taxon, by id."""
     metadata: pd.DataFrame
-    """Text by sample id, NA where missing."""
+    """Text by sample id, NA where missing. Declared categories are Categoricals of text."""
     has_metadata: BoolArray
     """Which samples had a row in the metadata."""
     log: tuple[Note, ...] = ()
@@ -126,7 +127,8 @@ class Table:
         Parameters
         ----------
         metadata : DataFrame
-            Indexed by sample id. Samples that it lacks are kept, and noted.
+            Indexed by sample id. Samples that it lacks are kept, and noted. Values become text,
+            and a Categorical stays one.
 
         Returns
         -------
@@ -147,8 +149,10 @@ class Table:
                 f"The metadata matches no sample: its ids are {some(ids)}, and the table's are "
                 f"{some(self.sample_ids)}. Give both the same sample ids."
             )
-        text = metadata.astype(object).map(str, na_action="ignore").astype(object)
-        text = text.set_axis(ids).rename(columns=str).reindex(self.sample_ids)
+        text = metadata.set_axis(ids).rename(columns=str)
+        for at, (_, cells) in enumerate(list(text.items())):
+            text.isetitem(at, respell(cells, {"": None}))
+        text = text.reindex(self.sample_ids)
         notes = []
         if not matched.all():
             lack = f"No metadata for {(~matched).sum():,} of the {len(matched):,} samples."
@@ -158,7 +162,6 @@ class Table:
             notes.append(
                 Note(f"The table lacks {len(spare):,} of the metadata's samples.", some(spare))
             )
-        text = text.mask(text.isna() | (text == ""))
         return replace(self, metadata=text, has_metadata=matched).with_notes(*notes)
 
     def keep_metadata(self, columns: Iterable[str]) -> Self:

@@ -12,8 +12,8 @@ from cotaxa.tables.formats import (
     measures,
     mothur_shared,
     mothur_summary,
-    phyloseq,
     qiime2,
+    r_data,
     wide,
 )
 from cotaxa.tables.formats.source import InputFile
@@ -32,7 +32,7 @@ FORMATS: list[Format] = [
     qiime2,
     biom_hdf5,
     biom_json,
-    phyloseq,
+    r_data,
     # From here on formats look at `source.head`, which refuses what is not text or a workbook.
     cami,
     kraken_report,

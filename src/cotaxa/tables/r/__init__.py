@@ -1,0 +1,1 @@
+"""R's saved objects, read without R."""
