@@ -10,8 +10,8 @@ from scipy import special, stats
 
 from benchmarks.measure import cpu_seconds, paper_counts, show, twins_counts
 from cotaxa import FGMCopula, GaussianCopula, Table
-from cotaxa.analyses.goodness.ranks import midranks
 from cotaxa.analyses.models.focus import Composition, compositions_of
+from cotaxa.analyses.ranks import midranks
 from cotaxa.families.copulas.dependence import lattice_normals
 from cotaxa.families.registry import FAMILIES
 from cotaxa.margins.fit import fit_margins

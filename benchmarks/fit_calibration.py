@@ -30,7 +30,7 @@ from cotaxa import (
 from cotaxa.analyses.goodness.intervals import intervals
 from cotaxa.analyses.goodness.measurement import Measurement
 from cotaxa.analyses.goodness.replicates import JointFitTest
-from cotaxa.analyses.goodness.two_sample import LEVEL
+from cotaxa.analyses.monte_carlo import LEVEL
 from cotaxa.arrays import Array, IntArray
 from cotaxa.families.base import Model
 from cotaxa.families.composition import closure

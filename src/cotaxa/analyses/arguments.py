@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from cotaxa.arrays import IntArray
 from cotaxa.errors import CotaxaError
 from cotaxa.latent.repeats import infer_subjects
 from cotaxa.study.columns import as_categories
@@ -41,3 +42,15 @@ def with_repeats(dataset: Dataset) -> Dataset:
         return dataset
     found = as_categories(pd.Series(subjects, dataset.design.samples))
     return replace(dataset, design=replace(dataset.design, subject=found))
+
+
+def depths_of(y: pd.DataFrame | ArrayLike, depths: ArrayLike, n: int) -> IntArray:
+    if isinstance(depths, pd.Series) and not isinstance(depths.index, pd.RangeIndex):
+        depths = Design.parse(y, covariates=depths).covariates.iloc[:, 0]  # matched by sample id
+    given = np.full(n, depths) if np.ndim(depths) == 0 else np.asarray(depths)
+    if given.shape != (n,):
+        raise CotaxaError(f"depths must hold one value for each of the {n} samples.")
+    reads = pd.to_numeric(given, errors="coerce").astype(float)
+    if not (np.isfinite(reads) & (reads >= 1) & (reads == np.rint(reads))).all():
+        raise CotaxaError("depths must be each sample's reads: whole numbers of at least 1.")
+    return np.asarray(reads, dtype=np.int64)

@@ -1,19 +1,6 @@
 """Words that several sections share."""
 
-from collections.abc import Iterable
-
-
-def series(items: Iterable[str], most: int | None = None) -> str:
-    """The items as a sentence lists them. Those beyond the first `most` are only counted.
-
-    >>> series("abc"), series("abcde", 2)
-    ('a, b and c', 'a, b and 3 more')
-    """
-    listed = list(items) or [""]
-    if most is not None and len(listed) > most:
-        listed[most:] = [f"{len(listed) - most:,} more"]
-    *first, last = listed
-    return f"{', '.join(first)} and {last}" if first else last
+from cotaxa.analyses.lists import series as series
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

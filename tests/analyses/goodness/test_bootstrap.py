@@ -14,11 +14,11 @@ from cotaxa import (
     ZeroInflatedMSIG,
     goodness_of_fit,
 )
-from cotaxa.analyses.goodness import sequential
+from cotaxa.analyses import monte_carlo
 from cotaxa.analyses.goodness.discrepancy import gaps, score
 from cotaxa.analyses.goodness.indirect_inference import fit_true_compositions
 from cotaxa.analyses.goodness.measurement import Measurement
-from cotaxa.analyses.goodness.ranks import midranks
+from cotaxa.analyses.ranks import midranks
 from cotaxa.families.composition import closure
 from cotaxa.families.copulas.em import fit_by_em
 from cotaxa.margins.distributions import MARGIN_FAMILIES
@@ -211,12 +211,12 @@ def test_threads_and_early_stopping_leave_the_result_alone():
 def test_the_stopping_rule_keeps_the_level():
     """Exactly: among exchangeable statistics, b + 1 of m + 2 is the chance of one more above."""
     chances, rejected = np.ones(1), 0.0
-    looks = set(sequential.looks(999))
+    looks = set(monte_carlo.looks(999))
     for m in range(1, 1000):
         above = chances * np.arange(1, m + 1) / (m + 1)
         chances = np.append(chances - above, 0) + np.append(0, above)
         if m in looks:
-            stops = np.array([m == 999 or sequential.settled(b, m) for b in range(m + 1)])
+            stops = np.array([m == 999 or monte_carlo.settled(b, m) for b in range(m + 1)])
             rejected += chances[stops & (np.arange(1, m + 2) <= 0.05 * (m + 1))].sum()
             chances[stops] = 0
     assert rejected == pytest.approx(0.05, abs=2e-4)

@@ -2,7 +2,9 @@ import numpy as np
 import pandas as pd
 
 from cotaxa.analyses.mixtures.assignment import membership_table
-from cotaxa.analyses.mixtures.moves import describe_moves, draw_moves, find_moves
+from cotaxa.analyses.mixtures.figures import draw_moves
+from cotaxa.analyses.mixtures.moves import find_moves
+from cotaxa.analyses.mixtures.text_moves import describe_moves
 from cotaxa.study.design import Design
 
 TYPES = [1, 0, 0, 1, 1, 1, 0]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from cotaxa import CotaxaError, DMMixture, find_types
-from cotaxa.analyses.goodness.clustering import clustering_indices
+from cotaxa.analyses.clustering import clustering_indices
 from cotaxa.analyses.mixtures.separation import separation_test
 from cotaxa.families.composition import closure
 

@@ -1,9 +1,9 @@
 """What callers give the tests, verified and put in the form that the tests work on."""
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
+from cotaxa.analyses.arguments import depths_of
 from cotaxa.analyses.goodness.measurement import Measurement
 from cotaxa.arrays import Array, IntArray
 from cotaxa.errors import CotaxaError
@@ -51,18 +51,6 @@ def observations(
         return shares, Measurement(), taxa
     reads = depths_of(y, depths, len(shares))
     return closure(_counts(shares, reads, pseudocount or 0.0)), Measurement(reads), taxa
-
-
-def depths_of(y: Data, depths: ArrayLike, n: int) -> IntArray:
-    if isinstance(depths, pd.Series) and not isinstance(depths.index, pd.RangeIndex):
-        depths = Design.parse(y, covariates=depths).covariates.iloc[:, 0]  # matched by sample id
-    given = np.full(n, depths) if np.ndim(depths) == 0 else np.asarray(depths)
-    if given.shape != (n,):
-        raise CotaxaError(f"depths must hold one value for each of the {n} samples.")
-    reads = pd.to_numeric(given, errors="coerce").astype(float)
-    if not (np.isfinite(reads) & (reads >= 1) & (reads == np.rint(reads))).all():
-        raise CotaxaError("depths must be each sample's reads: whole numbers of at least 1.")
-    return np.asarray(reads, dtype=np.int64)
 
 
 def _counts(shares: Array, depths: IntArray, pseudocount: float) -> Array:

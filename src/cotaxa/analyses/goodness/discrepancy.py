@@ -9,12 +9,11 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import entr, ndtri
 
-from cotaxa.analyses.goodness.clustering import clustering_indices, nearest
-from cotaxa.analyses.goodness.ranks import correlations, midranks, upper_triangle
-from cotaxa.analyses.goodness.two_sample import LEVEL
+from cotaxa.analyses.clustering import clustering_indices, nearest
+from cotaxa.analyses.monte_carlo import LEVEL
+from cotaxa.analyses.ranks import correlations, midranks, upper_triangle
 from cotaxa.arrays import Array, IntArray
 
-MOST_PAIRED_TAXA = 150
 MOST_CLUSTERED = 400
 """The samples in which clustering is looked for. Neighbours cost their number squared."""
 NEIGHBOURS = 10
@@ -26,12 +25,6 @@ SHARED_BIAS = 0.15
 
 Gaps: TypeAlias = dict[str, Array]
 """By aspect, an array (items, components). The items are taxa, pairs, or the table itself."""
-
-
-def paired_taxa(shares: Array) -> IntArray:
-    """The taxa whose pairs are tested: all, or the most prevalent and abundant of very many."""
-    order = np.lexsort((-shares.mean(axis=0), -np.count_nonzero(shares, axis=0)))
-    return np.sort(order[:MOST_PAIRED_TAXA])
 
 
 def profile(shares: Array) -> Array:
@@ -159,15 +152,6 @@ def detectable(tables: list[Gaps], scores: Discrepancies, n: int, size: int) -> 
     z = worst.mean() + critical * max(worst.std(), LEAST_SPREAD) + ndtri(POWER)
     spreads = np.std([table["pairs"] for table in tables[1:]], axis=0)
     return float(z * max(np.quantile(spreads, 0.9), LEAST_SPREAD) * np.sqrt(1 / n + 1 / size))
-
-
-def tail_share(values: Array | float, null: Array) -> Array:
-    """(b + 1) / (m + 1), where b of the m values in `null` are at least as large.
-
-    >>> tail_share(np.array([0.0, 2.0, 9.0]), np.array([1.0, 2.0, 3.0]))
-    array([1.  , 0.75, 0.25])
-    """
-    return np.asarray((null.size - np.searchsorted(np.sort(null), values) + 1) / (null.size + 1))
 
 
 def _spread_out(z: Array) -> Array:

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cotaxa.analyses.goodness.misfit import Envelope
 from cotaxa.analyses.goodness.result import CompositionResult, ModelComparison
-from cotaxa.analyses.goodness.two_sample import LEVEL
+from cotaxa.analyses.monte_carlo import LEVEL
 from cotaxa.analyses.style import (
     BLACK,
     BLUE,

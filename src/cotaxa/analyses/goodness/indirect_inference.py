@@ -20,7 +20,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from cotaxa.analyses.goodness.measurement import Measurement
-from cotaxa.analyses.goodness.ranks import correlations, midranks
+from cotaxa.analyses.ranks import correlations, midranks
 from cotaxa.arrays import Array, IntArray
 from cotaxa.errors import CotaxaError
 from cotaxa.families.base import Model

@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from cotaxa.analyses.goodness.arguments import require_count, subjects_of
-from cotaxa.analyses.goodness.ranks import upper_triangle
 from cotaxa.analyses.goodness.replicates import MOST_ATTEMPTS, Runner, in_turn
-from cotaxa.analyses.goodness.two_sample import LEVEL
+from cotaxa.analyses.monte_carlo import LEVEL
+from cotaxa.analyses.ranks import upper_triangle
 from cotaxa.arrays import Array, IntArray
 from cotaxa.errors import ConvergenceError, CotaxaError
 from cotaxa.families.base import Data, Model

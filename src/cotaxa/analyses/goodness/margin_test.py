@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from cotaxa.analyses.goodness import sequential
-from cotaxa.analyses.goodness.discrepancy import tail_share
+from cotaxa.analyses import monte_carlo
 from cotaxa.analyses.goodness.replicates import FitTest, Runner
+from cotaxa.analyses.monte_carlo import tail_share
 from cotaxa.arrays import Array
 from cotaxa.errors import CotaxaError
 from cotaxa.margins.fit import FEWEST_VALUES, below_one, fit_candidates, fit_margins
@@ -32,11 +32,11 @@ def margin_bootstrap(
     statistic = _statistics(family, present)[0]
     batch = max(1, _BATCH_CELLS // n)
     null = np.empty(0)
-    for look in sequential.looks(repeats) if stop_early else [repeats]:
+    for look in monte_carlo.looks(repeats) if stop_early else [repeats]:
         starts = range(null.size, look, batch)
         tasks = [partial(_batch, fitted, n, min(batch, look - at), seed, at) for at in starts]
         null = np.concatenate([null, *run(tasks)])
-        if sequential.settled(int((null >= statistic).sum()), look):
+        if monte_carlo.settled(int((null >= statistic).sum()), look):
             break
     return FitTest(float(statistic), float(tail_share(statistic, null)), null, 0, len(shares))
 

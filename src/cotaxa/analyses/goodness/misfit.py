@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cotaxa.analyses.goodness.discrepancy import Discrepancies, profile, tail_share
-from cotaxa.analyses.goodness.ranks import correlations, midranks, upper_triangle
+from cotaxa.analyses.goodness.discrepancy import Discrepancies, profile
+from cotaxa.analyses.monte_carlo import tail_share
+from cotaxa.analyses.ranks import correlations, midranks, upper_triangle
 from cotaxa.arrays import Array, IntArray
 from cotaxa.families.base import Taxon
 

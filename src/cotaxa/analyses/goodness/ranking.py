@@ -13,8 +13,8 @@ from scipy.special import stdtrit
 
 from cotaxa.analyses.goodness.indirect_inference import fit_true_compositions
 from cotaxa.analyses.goodness.measurement import Measurement
-from cotaxa.analyses.goodness.two_sample import LEVEL
 from cotaxa.analyses.models.focus import detection_limit
+from cotaxa.analyses.monte_carlo import LEVEL
 from cotaxa.arrays import Array, IntArray
 from cotaxa.families.base import Model
 

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from cotaxa.analyses.goodness.arguments import require_count
-from cotaxa.analyses.goodness.two_sample import LEVEL, TESTS
+from cotaxa.analyses.goodness.two_sample import TESTS
+from cotaxa.analyses.monte_carlo import LEVEL
 from cotaxa.arrays import Array
 from cotaxa.errors import CotaxaError, nearest_names
 from cotaxa.families.base import Data, Model

@@ -8,15 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from cotaxa.analyses.goodness import sequential
-from cotaxa.analyses.goodness.discrepancy import (
-    Gaps,
-    detectable,
-    gaps,
-    paired_taxa,
-    score,
-    tail_share,
-)
+from cotaxa.analyses import monte_carlo
+from cotaxa.analyses.goodness.discrepancy import Gaps, detectable, gaps, score
 from cotaxa.analyses.goodness.indirect_inference import fit_true_compositions
 from cotaxa.analyses.goodness.measurement import Measurement
 from cotaxa.analyses.goodness.misfit import (
@@ -26,7 +19,8 @@ from cotaxa.analyses.goodness.misfit import (
     misfit_table,
     summarise,
 )
-from cotaxa.analyses.goodness.two_sample import LEVEL
+from cotaxa.analyses.monte_carlo import LEVEL, tail_share
+from cotaxa.analyses.ranks import paired_taxa
 from cotaxa.arrays import Array
 from cotaxa.errors import ConvergenceError, CotaxaError
 from cotaxa.families.base import Model
@@ -154,11 +148,11 @@ def bootstrap(
     plan = Replicator(fitted, shares, measurement, seed)
     observed = plan.observed()
     done: list[_Replicate] = []
-    for look in sequential.looks(repeats) if stop_early else [repeats]:
+    for look in monte_carlo.looks(repeats) if stop_early else [repeats]:
         done += run([partial(plan.replicate, number) for number in range(len(done), look)])
         scores = score(tables := [observed, *(each.gaps for each in done)])
         statistic, null = scores.overall[0], scores.overall[1:]
-        if sequential.settled(int((null >= statistic).sum()), look):
+        if monte_carlo.settled(int((null >= statistic).sum()), look):
             break
         if statistic > null.max() + hopeless:
             break

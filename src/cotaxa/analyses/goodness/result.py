@@ -12,8 +12,8 @@ from cotaxa.analyses.goodness.intervals import Intervals
 from cotaxa.analyses.goodness.ranking import rank
 from cotaxa.analyses.goodness.repeated import RepeatedTest
 from cotaxa.analyses.goodness.replicates import JointFitTest
-from cotaxa.analyses.goodness.two_sample import LEVEL
 from cotaxa.analyses.models.focus import WHOLE, FamilyFit
+from cotaxa.analyses.monte_carlo import LEVEL
 from cotaxa.families.base import Model
 
 COLUMNS = [

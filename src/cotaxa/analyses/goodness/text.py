@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from cotaxa.analyses.goodness.discrepancy import MOST_PAIRED_TAXA
 from cotaxa.analyses.goodness.replicates import JointFitTest
 from cotaxa.analyses.goodness.result import CompositionResult, ModelComparison
-from cotaxa.analyses.goodness.two_sample import LEVEL
 from cotaxa.analyses.models.focus import WHOLE
 from cotaxa.analyses.models.text import UNADJUSTED
+from cotaxa.analyses.monte_carlo import LEVEL
+from cotaxa.analyses.ranks import MOST_PAIRED_TAXA
 from cotaxa.analyses.references import DEPENDENCE_STRUCTURE
 from cotaxa.analyses.section import Listing, Part, Section
 from cotaxa.analyses.wording import p_value, series

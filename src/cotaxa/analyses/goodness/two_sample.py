@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri, gammaln, ndtri
 
+from cotaxa.analyses.monte_carlo import LEVEL
 from cotaxa.arrays import Array, BoolArray
 
-LEVEL = 0.05
 MOST_BINS = 10
 LEAST_PER_BIN = 5
 EXACT_RANK_SUM_UP_TO = 8

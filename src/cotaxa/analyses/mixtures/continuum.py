@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.spatial.distance import cdist
 
-from cotaxa.analyses.goodness.clustering import axes_for, nearest, ordinate, spectral_axes
+from cotaxa.analyses.clustering import axes_for, nearest, ordinate, spectral_axes
 from cotaxa.arrays import Array, IntArray
 
 ARCHED = 0.75

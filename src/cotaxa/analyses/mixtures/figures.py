@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.colors import LogNorm
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
-from cotaxa.analyses.mixtures.moves import draw_moves
+from cotaxa.analyses.mixtures.moves import Moves
 from cotaxa.analyses.mixtures.stage import MixtureResult, equality_table
 from cotaxa.analyses.mixtures.types import CommunityTypes
 from cotaxa.analyses.style import (
@@ -211,3 +211,27 @@ def _blocks(types: CommunityTypes, table: Table) -> Drawing:
 def _look(component: int) -> tuple[str, str]:
     colours = PALETTE[:6] + PALETTE[7:]  # yellow lines are lost on white
     return colours[component % len(colours)], MARKERS[component % len(MARKERS)]
+
+
+def draw_moves(moves: Moves) -> Drawing:
+    shares, steps = (
+        moves.table.pivot(index="from_cluster", columns="to_cluster", values=name).to_numpy()
+        for name in ("share", "steps")
+    )
+    count = len(shares)
+    side = min(1.2 + 0.5 * count, 6)
+    figure = new_figure(side, side + 1)
+    axes = figure.subplots()
+    image = axes.imshow(100 * shares, "Blues", vmin=0, vmax=100)
+    for (row, column), number in np.ndenumerate(steps):
+        colour = "white" if shares[row, column] > 0.55 else BLACK
+        axes.text(column, row, f"{number:,}", ha="center", va="center", size=7.5, color=colour)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks(range(count), [str(number + 1) for number in range(count)])
+    axes.set(xlabel="Type at the next visit", ylabel="Type at this visit")
+    figure.colorbar(image, label="Share of the row (%)", shrink=0.8)
+    caption = (
+        f"Moves between types from one visit to the next, typically {moves.lag} later. Numbers "
+        "count the steps. Those on the diagonal stayed in their type."
+    )
+    return Drawing("mixtures_moves", figure, caption)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from cotaxa.analyses.mixtures.descriptions import classified
+from cotaxa.analyses.mixtures.drivers import classified
 from cotaxa.analyses.mixtures.stage import MixtureResult, equality_table
 from cotaxa.analyses.mixtures.types import CommunityTypes
 from cotaxa.analyses.section import Listing

@@ -3,12 +3,12 @@
 import numpy as np
 
 from cotaxa.analyses.mixtures.clusters import PERMUTATIONS
-from cotaxa.analyses.mixtures.descriptions import percent
+from cotaxa.analyses.mixtures.drivers import percent
 from cotaxa.analyses.mixtures.listings import type_listings
-from cotaxa.analyses.mixtures.moves import describe_moves
 from cotaxa.analyses.mixtures.selection import favourites
 from cotaxa.analyses.mixtures.separation import FEWEST_SUBJECTS, FEWEST_TAXA, Separation
 from cotaxa.analyses.mixtures.stage import MixtureResult
+from cotaxa.analyses.mixtures.text_moves import describe_moves
 from cotaxa.analyses.mixtures.types import CommunityTypes
 from cotaxa.analyses.references import HOLMES, SHAIKH_BEYENE
 from cotaxa.analyses.section import Listing, Part, Section

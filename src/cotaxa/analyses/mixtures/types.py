@@ -10,19 +10,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from cotaxa.analyses.arguments import as_dataset, with_repeats
-from cotaxa.analyses.goodness.arguments import depths_of
-from cotaxa.analyses.goodness.clustering import ordinate
-from cotaxa.analyses.goodness.two_sample import LEVEL
+from cotaxa.analyses.arguments import as_dataset, depths_of, with_repeats
+from cotaxa.analyses.clustering import ordinate
 from cotaxa.analyses.mixtures import MixtureSettings
 from cotaxa.analyses.mixtures.assignment import membership_table
 from cotaxa.analyses.mixtures.clusters import Grouping, grouping
-from cotaxa.analyses.mixtures.descriptions import contrast_table, describe, driver_table
+from cotaxa.analyses.mixtures.drivers import contrast_table, describe, driver_table
 from cotaxa.analyses.mixtures.equalities import Equalities, find_equalities
 from cotaxa.analyses.mixtures.reads import CountSource, read_counts
 from cotaxa.analyses.mixtures.resampling import heldout_logliks, recovery
 from cotaxa.analyses.mixtures.selection import default_k, selection_table
 from cotaxa.analyses.mixtures.separation import Separation, normal_scores, separation_test
+from cotaxa.analyses.monte_carlo import LEVEL
 from cotaxa.arrays import Array, IntArray
 from cotaxa.errors import CotaxaError
 from cotaxa.families.base import Data, Taxon

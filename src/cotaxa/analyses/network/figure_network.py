@@ -13,8 +13,8 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.lines import Line2D
 
 from cotaxa.analyses.lettering import text_size, wrapped
-from cotaxa.analyses.network.layers import roles, whole_layer
-from cotaxa.analyses.network.layout import evened, separated
+from cotaxa.analyses.network.layers import whole_layer
+from cotaxa.analyses.network.layout import evened, roles, separated
 from cotaxa.analyses.network.result import Network
 from cotaxa.analyses.network.wording import percent
 from cotaxa.analyses.section import Layer

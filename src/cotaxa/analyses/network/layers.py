@@ -56,11 +56,5 @@ def time_layers(found: Network) -> list[Layer]:
     return layers
 
 
-def roles(found: Network, taxa: pd.Index) -> pd.DataFrame:
-    """The `module` and `hub` of taxa in the network of all samples, which may lack some."""
-    nodes = found.nodes.set_index("taxon")[["module", "hub"]].astype(int)
-    return nodes.reindex(taxa, fill_value=0).astype({"hub": bool})
-
-
 def _selected(edges: pd.DataFrame) -> pd.DataFrame:
     return edges[edges["selected"]].rename(columns=_NAMES)[_COLUMNS]

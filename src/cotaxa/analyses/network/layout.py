@@ -2,11 +2,11 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components, shortest_path
 from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 
-from cotaxa.analyses.network.layers import every_layer, roles, whole_layer
 from cotaxa.analyses.network.result import Network
 from cotaxa.arrays import Array
 
@@ -28,8 +28,7 @@ def positions(found: Network | None) -> pd.DataFrame:
     """
     if found is None:
         return pd.DataFrame(columns=["x", "y"], dtype=float)
-    layers = [whole_layer(found), *every_layer(found)]
-    ends = [layer.edges[["taxon_a", "taxon_b"]].to_numpy() for layer in layers]
+    ends = _selected_pairs(found)
     taxa = pd.Index(pd.unique(np.concatenate(ends).ravel()))
     lengths = np.zeros((len(taxa), len(taxa)))
     for number, pairs in reversed(list(enumerate(ends))):
@@ -130,3 +129,19 @@ def _pushed(centres: Array, sizes: Array, frame: Array, steps: int) -> Array:
         np.add.at(centres, (b[hit], axis), -shift)
     clipped: Array = np.clip(centres, sizes / 2, frame - sizes / 2)
     return clipped
+
+
+def roles(found: Network, taxa: pd.Index) -> pd.DataFrame:
+    """The `module` and `hub` of taxa in the network of all samples, which may lack some."""
+    nodes = found.nodes.set_index("taxon")[["module", "hub"]].astype(int)
+    return nodes.reindex(taxa, fill_value=0).astype({"hub": bool})
+
+
+def _selected_pairs(found: Network) -> list[NDArray[np.object_]]:
+    """The ends of the edges in each layer, that of all samples first."""
+    layers = [found.edges]
+    if found.time is not None and found.time.networks:
+        layers += [own.edges for own in found.time.networks.values()]
+        layers += [found.time.lagged.rename(columns={"source": "taxon_a", "target": "taxon_b"})]
+    layers += [own.edges for own in found.groups.values()]
+    return [each.loc[each["selected"], ["taxon_a", "taxon_b"]].to_numpy() for each in layers]

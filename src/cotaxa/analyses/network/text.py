@@ -6,7 +6,8 @@ from collections.abc import Callable
 import pandas as pd
 
 from cotaxa.analyses.network import text_groups, text_modules, text_structure, text_tables
-from cotaxa.analyses.network.layers import every_layer, roles
+from cotaxa.analyses.network.layers import every_layer
+from cotaxa.analyses.network.layout import roles
 from cotaxa.analyses.network.result import Network
 from cotaxa.analyses.network.stage import NetworkResult, set_aside
 from cotaxa.analyses.network.time import text as time_text

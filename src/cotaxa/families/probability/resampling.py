@@ -1,7 +1,7 @@
 """An interval for the uncertainty of the fit: the probability, refitted to resampled subjects."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -9,14 +9,12 @@ from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 
 from cotaxa.arrays import Array, IntArray
 from cotaxa.errors import ConvergenceError, CotaxaError
-from cotaxa.families.composition import Data, as_amounts, closure
+from cotaxa.families.composition import Data, Taxon, as_amounts, closure
 from cotaxa.families.probability.events import Box, Probability
 from cotaxa.parallel import progress
+from cotaxa.seeds import Seed
 from cotaxa.study.design import Column, Design
 from cotaxa.study.subjects import resample
-
-if TYPE_CHECKING:
-    from cotaxa.families.base import Model
 
 RESAMPLES = 30
 FEWEST_SUBJECTS = 10
@@ -28,9 +26,24 @@ _LEAST_DRAWN = 30
 _MOST_FAILED = 10
 
 
+class Refittable(Protocol):
+    """What an interval needs of a `Model`."""
+
+    title: ClassVar[str]
+    extrapolates: ClassVar[bool]
+    taxa: tuple[Taxon, ...]
+
+    @property
+    def support(self) -> str: ...
+
+    def reestimate(self, y: Data, *, rng: Seed = None) -> Self: ...
+
+    def _probability(self, box: Box, rng: np.random.Generator, effort: float) -> Probability: ...
+
+
 def with_interval(
     found: Probability,
-    model: "Model",
+    model: Refittable,
     box: Box,
     table: Data,
     subject: Column | None,
@@ -77,7 +90,12 @@ def with_interval(
 
 
 def _refitted(
-    model: "Model", box: Box, data: Array, subjects: IntArray, drawn: int, rng: np.random.Generator
+    model: Refittable,
+    box: Box,
+    data: Array,
+    subjects: IntArray,
+    drawn: int,
+    rng: np.random.Generator,
 ) -> list[Probability]:
     """The chance under a fit to all of `data`, and then under fits to `drawn` subjects."""
 

@@ -9,9 +9,9 @@ import pandas as pd
 from cotaxa.analyses.multiple_testing import ranked
 from cotaxa.analyses.network import Settings
 from cotaxa.analyses.network.fitted import Estimate, FittedSamples, Split, refit
+from cotaxa.analyses.network.result import DYNAMICS_COLUMNS, LAGGED_COLUMNS, TimeSeries
 from cotaxa.analyses.network.samples import adjusted_for
 from cotaxa.analyses.network.time.design import SeriesDesign
-from cotaxa.analyses.network.time.result import DYNAMICS_COLUMNS, LAGGED_COLUMNS, TimeSeries
 from cotaxa.analyses.network.time.trajectories import trajectories
 from cotaxa.arrays import Array
 from cotaxa.errors import CotaxaError

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from cotaxa.analyses.network.result import Network
-from cotaxa.analyses.network.time.result import TimeSeries
+from cotaxa.analyses.network.result import Network, TimeSeries
 from cotaxa.analyses.network.time.text import lag_in_words
 from cotaxa.analyses.network.wording import named_first
 from cotaxa.analyses.style import BLUE, GREY, PALETTE, RED, Drawing, new_figure, shortened, wrapped

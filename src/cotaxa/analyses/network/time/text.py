@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cotaxa.analyses.network.result import Network
-from cotaxa.analyses.network.time.result import TimeSeries
+from cotaxa.analyses.network.result import Network, TimeSeries
 from cotaxa.analyses.network.wording import (
     OUT_OF_REACH,
     clearest,

@@ -1,11 +1,13 @@
-"""When a Monte Carlo test may stop."""
+"""The p-value of a Monte Carlo test, and when the test may stop."""
 
 from collections.abc import Iterator
 
+import numpy as np
 from scipy.special import bdtr, bdtrc
 
-from cotaxa.analyses.goodness.two_sample import LEVEL
+from cotaxa.arrays import Array
 
+LEVEL = 0.05
 FIRST_LOOK = 39
 RISK = 0.001
 """The most that one early look can add to the level, or take from the power."""
@@ -32,3 +34,12 @@ def settled(exceeding: int, replicates: int) -> bool:
     """
     tails = bdtr(exceeding, replicates, LEVEL), bdtrc(exceeding - 1, replicates, LEVEL)
     return bool(min(tails) < RISK)
+
+
+def tail_share(values: Array | float, null: Array) -> Array:
+    """(b + 1) / (m + 1), where b of the m values in `null` are at least as large.
+
+    >>> tail_share(np.array([0.0, 2.0, 9.0]), np.array([1.0, 2.0, 3.0]))
+    array([1.  , 0.75, 0.25])
+    """
+    return np.asarray((null.size - np.searchsorted(np.sort(null), values) + 1) / (null.size + 1))

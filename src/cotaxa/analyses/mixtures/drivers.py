@@ -1,11 +1,11 @@
-"""What marks each type: against the other samples, against each other type, and in words."""
+"""What marks each type: the drivers, the contrasts, and its description in `clusters.tsv`."""
 
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from cotaxa.analyses.wording import series
+from cotaxa.analyses.lists import series
 from cotaxa.arrays import Array
 from cotaxa.families.composition import closure
 from cotaxa.families.counts.mixture.model import DMMixture

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from cotaxa.arrays import Array
+from cotaxa.arrays import Array, IntArray
+
+MOST_PAIRED_TAXA = 150
 
 
 def midranks(rows: Array) -> Array:
@@ -40,3 +42,9 @@ def upper_triangle(matrix: Array) -> Array:
     """The entries above the diagonal, in the order of `np.triu_indices`."""
     above: Array = matrix[~np.tri(len(matrix), dtype=bool)]
     return above
+
+
+def paired_taxa(shares: Array) -> IntArray:
+    """The taxa whose pairs are tested: all, or the most prevalent and abundant of very many."""
+    order = np.lexsort((-shares.mean(axis=0), -np.count_nonzero(shares, axis=0)))
+    return np.sort(order[:MOST_PAIRED_TAXA])
