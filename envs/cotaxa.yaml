@@ -5,9 +5,7 @@ dependencies:
   - anyascii >=0.3.2
   - biom-format >=2.1.16
   - charset-normalizer >=3.4
-  - cloudpickle >=3.1
   - filelock >=3.15.1
-  - fonttools >=4.50
   - h5py >=3.11
   - jinja2 >=3.1
   - joblib >=1.5
@@ -24,6 +22,7 @@ dependencies:
   - pyzstd >=0.19
   - requests >=2.32.4
   - scipy >=1.15
+  - seaborn-base >=0.13.2
   - threadpoolctl >=3.5
   - tqdm >=4.66
   - urllib3 >=2.6

@@ -3,24 +3,16 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import BrokenExecutor
-from functools import cache
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from cotaxa import parallel
 from cotaxa.errors import CotaxaError
 from cotaxa.parallel import Shard, gather, run_shard, run_tasks
 
 
-@pytest.fixture(params={False, parallel.FORKS}, ids=lambda forks: "fork" if forks else "joblib")
-def forks(request, monkeypatch):
-    monkeypatch.setattr(parallel, "FORKS", request.param)
-    return request.param
-
-
-def test_closures_give_the_same_bits_in_any_number_of_processes_and_jobs(forks):
+def test_closures_give_the_same_bits_in_any_number_of_processes_and_jobs():
     data = np.random.default_rng(0).normal(size=(500, 300))
     tasks = [
         lambda k=k: (data.T @ np.random.default_rng(k).normal(size=data.shape)).tobytes()
@@ -30,7 +22,7 @@ def test_closures_give_the_same_bits_in_any_number_of_processes_and_jobs(forks):
     assert gather(shards) == run_tasks(tasks, "", threads=2) == run_tasks(tasks, "")
 
 
-def test_workers_are_processes_with_one_thread_of_linear_algebra(forks):
+def test_workers_are_processes_with_one_thread_of_linear_algebra():
     def look():
         np.ones((2, 2)) @ np.ones(2)
         return os.getpid(), {pool["num_threads"] for pool in threadpool_info()}
@@ -40,15 +32,7 @@ def test_workers_are_processes_with_one_thread_of_linear_algebra(forks):
         assert threads <= {1}
 
 
-def test_tasks_of_one_worker_share_a_cached_closure(forks):
-    @cache
-    def fitted():
-        return os.urandom(8)
-
-    assert len(set(run_tasks([lambda: fitted()] * 20, "", threads=2))) <= 2
-
-
-def test_refusal_reaches_the_caller(forks):
+def test_refusal_reaches_the_caller():
     def refuse():
         raise CotaxaError("No reads.")
 
@@ -56,14 +40,14 @@ def test_refusal_reaches_the_caller(forks):
         run_tasks([refuse] * 2, "", threads=2)
 
 
-def test_killed_worker_is_an_error_and_no_hang(forks):
+def test_killed_worker_is_an_error_and_no_hang():
     with pytest.raises(BrokenExecutor):
         run_tasks([lambda: os.kill(os.getpid(), signal.SIGKILL)] * 2, "", threads=2)
 
 
-def test_workers_die_with_a_killed_parent(forks):
+def test_workers_die_with_a_killed_parent():
     code = (
-        f"import os, time; from cotaxa import parallel; parallel.FORKS = {forks}\n"
+        "import os, time; from cotaxa import parallel\n"
         "parallel.run_tasks([lambda: (os.write(1, b'.'), time.sleep(90))] * 2, '', threads=2)"
     )
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as parent:
@@ -71,3 +55,7 @@ def test_workers_die_with_a_killed_parent(forks):
         parent.kill()
         # The pipe closes only when the last worker has ended.
         parent.communicate(timeout=30)
+
+
+def test_no_tasks_give_no_results():
+    assert run_tasks([], "", threads=2) == []

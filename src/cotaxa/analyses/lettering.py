@@ -3,19 +3,13 @@
 import re
 import textwrap
 from functools import cache
-from pathlib import Path
 
-import matplotlib as mpl
 from anyascii import anyascii
 from matplotlib import font_manager
 from matplotlib.textpath import text_to_path
 
-from cotaxa.files import replacing
-
 MAIN_FONT = "DejaVu Sans"
 """Matplotlib's own, so it is on every machine. It has Latin, Greek and Cyrillic."""
-LEAN_FONT = "DejaVu Sans Lean"
-LEAN_CHARACTERS = [*range(32, 127), *range(160, 256), *map(ord, "\u2212\u2013…≤≥“”→")]
 OTHER_SCRIPTS = (
     *(f"Noto Sans CJK {region}" for region in ("JP", "SC", "TC", "KR")),
     *(f"Noto Sans {script}" for script in ("Devanagari", "Bengali", "Tamil", "Thai", "Ethiopic")),
@@ -28,35 +22,8 @@ OTHER_SCRIPTS = (
 @cache
 def font_families() -> list[str]:
     """The main font, then those for other scripts that this machine has."""
-    for weight in ("normal", "bold"):
-        font_manager.fontManager.addfont(_lean_font(weight))
     installed = set(font_manager.fontManager.get_font_names())
-    return [LEAN_FONT, MAIN_FONT, *(name for name in OTHER_SCRIPTS if name in installed)]
-
-
-def _lean_font(weight: str) -> Path:
-    """The main font's commonest characters, made once and kept in matplotlib's cache.
-
-    Each PDF embeds part of its font, and cutting that from the whole doubles a figure's cost.
-    """
-    path = Path(mpl.get_cachedir()) / f"cotaxa-{mpl.__version__}-{weight}.ttf"
-    if not path.exists():
-        from fontTools import subset  # type: ignore[import-untyped]
-
-        options = subset.Options(hinting=True, legacy_kern=True, notdef_outline=True)
-        options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH"]
-        whole = font_manager.findfont(
-            font_manager.FontProperties(family=[MAIN_FONT], weight=weight)
-        )
-        cutter = subset.Subsetter(options)
-        cutter.populate(unicodes=LEAN_CHARACTERS)
-        with subset.load_font(str(whole), options) as font, replacing(path) as scratch:
-            cutter.subset(font)
-            for record in font["name"].names:
-                renamed = record.toUnicode().replace(MAIN_FONT, LEAN_FONT)
-                record.string = renamed.replace("DejaVuSans", "DejaVuSansLean")
-            font.save(scratch)
-    return path
+    return [MAIN_FONT, *(name for name in OTHER_SCRIPTS if name in installed)]
 
 
 def text_size(text: str, weight: str, points: float) -> tuple[float, float]:

@@ -97,8 +97,6 @@ def _load(modules: Sequence[str]) -> None:
     with suppress(Exception):  # the call will meet the same fault, and report it
         for name in modules:
             import_module(name)
-        if compiler := sys.modules.get("cotaxa.compiled"):
-            compiler.load_compiler()
     gc.freeze()
     gc.enable()
 
