@@ -1,7 +1,8 @@
 """A model's density over the sample's, on one set of axes.
 
 Samples are smoothed as log ratios and mapped back with the Jacobian, so that no density leaves
-(0, 1) or the simplex. Zeros have no density, and are left out.
+(0, 1) or the simplex. Zeros have no density, and are left out. seaborn's `kdeplot` can map
+back only through an axis's own scale, one axis at a time.
 """
 
 from collections.abc import Sequence

@@ -1,11 +1,13 @@
 """The look that all figures share, and how they are saved."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -57,19 +59,9 @@ class Drawing(NamedTuple):
 def house_style() -> AbstractContextManager[None]:
     """Settings under which to draw and save. They keep a `$` in a name from starting a formula."""
     settings: Any = {
-        **dict.fromkeys(["text.color", "xtick.color", "ytick.color"], INK),
-        **dict.fromkeys(["axes.edgecolor", "axes.labelcolor"], INK),
-        **dict.fromkeys(["font.size", "axes.titlesize"], 9.6),
-        **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize"], 8.8),
-        "axes.axisbelow": True,
+        **sns.axes_style("ticks"),
+        **sns.plotting_context("paper"),
         "axes.titley": 1.0,  # or every pass measures the axes to place the title
-        "grid.color": "#CCCCCC",
-        "lines.linewidth": 1.2,
-        "lines.markersize": 4.8,
-        "lines.solid_capstyle": "round",
-        "patch.edgecolor": "white",
-        "patch.force_edgecolor": True,
-        "patch.linewidth": 0.8,
         "axes.prop_cycle": cycler(color=PALETTE),
         "axes.spines.right": False,
         "axes.spines.top": False,
@@ -94,6 +86,17 @@ def new_canvas(height: float) -> Axes:
     return axes
 
 
+def legend_outside(
+    axes: Axes, where: str, labels: Sequence[str] | None = None, **options: Any
+) -> None:
+    """Move seaborn's legend from `axes` to the figure's margin, such as the "upper center"."""
+    legend: Any = axes.get_legend()
+    labels = labels or [text.get_text() for text in legend.get_texts()]
+    legend.remove()
+    options["loc"] = f"outside {where}"
+    axes.figure.legend(legend.legend_handles, labels, **options)
+
+
 def ink_on(colour: str) -> str:
     """The colour of text on one of the palette's."""
     return "white" if colour in (BLUE, RED, GREEN, BLACK) else BLACK
@@ -104,7 +107,9 @@ def heat_map(
 ) -> ScalarMappable:
     """Fill the axes with a cell for each value, `blank` for NaN, and give the colour bar's scale.
 
-    Colours are looked up here, since doing so for each pixel is several times slower.
+    This is for matrices that grow with the table, where seaborn's polygon for each cell is slow:
+    three times, for 30 taxa in 50,000 samples. Colours are looked up here, since doing so for each
+    pixel is several times slower.
     """
     scale = ScalarMappable(norm, mpl.colormaps[colours].with_extremes(bad=blank))
     cells = scale.to_rgba(np.ma.masked_invalid(values), bytes=True)
@@ -154,7 +159,7 @@ def _spell_out(figure: Figure) -> None:
         for axis in (axes.xaxis, axes.yaxis):
             artists.append(axis.label)
             places = list(axis.get_majorticklocs())
-            labels = axis.get_major_formatter().format_ticks(places)
+            labels = list(map(str, axis.get_major_formatter().format_ticks(places)))
             if labels != (spelt := list(map(legible, labels))):
                 axis.set_ticks(places, spelt)
     for artist in artists:

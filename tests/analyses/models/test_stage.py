@@ -159,6 +159,15 @@ def test_figures_name_their_taxa(table, result):
         assert "Bacteroides" in [ax.get_xlabel() for ax in figures[name].axes]
 
 
+def test_the_samples_taus_are_in_view_where_a_model_misses_them(table):
+    found = models.run(Dataset.of(table), models.ModelSettings(families=["dirichlet"]), seed=1)
+    with house_style():
+        *_, drawing = model_figures.draw(found, table)
+    taus = found.taus.query("composition == 'focus' and source == 'sample'")["tau"]
+    low, high = drawing.figure.axes[0].get_xlim()
+    assert low < taus.min() < taus.max() < high
+
+
 def test_a_smoothed_sample_keeps_its_mass_between_zero_and_one():
     shares = np.append(np.random.default_rng(0).beta(0.4, 2, 300), np.zeros(100))
     y = 1 / (1 + np.exp(-np.linspace(-30, 30, 1000)))

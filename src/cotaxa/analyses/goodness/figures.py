@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
@@ -19,7 +20,6 @@ from cotaxa.analyses.style import (
     RED,
     SKY,
     Drawing,
-    heat_map,
     new_figure,
     wrapped,
 )
@@ -54,7 +54,17 @@ def _ranking(compositions: list[CompositionResult], titles: dict[str, str]) -> D
         gaps = ranked["gap_to_best"]
         left.axvline(0, color=GREY, linewidth=0.8)
         left.errorbar(gaps, places, xerr=2 * ranked["gap_se"], fmt="none", color=BLUE)
-        left.scatter(gaps, places, c=np.where(tied, BLUE, "white"), edgecolors=BLUE, zorder=3)
+        sns.scatterplot(
+            x=gaps.to_numpy(),
+            y=places,
+            hue=tied,
+            palette={True: BLUE, False: "white"},
+            edgecolor=BLUE,
+            linewidth=1,
+            zorder=3,
+            legend=False,
+            ax=left,
+        )
         left.set_yticks(places, [titles[family] for family in ranked["family"]])
         left.set(ylim=(len(ranked) - 0.5, -0.5), xlabel="Held-out score, less the best")
         left.set_title(
@@ -73,22 +83,28 @@ def _ranking(compositions: list[CompositionResult], titles: dict[str, str]) -> D
 
 
 def _aspects(axes: Axes, compared: CompositionResult, families: list[str]) -> None:
-    aspects = list(compared.tests[compared.best].aspects.index)
-    z = np.full((len(families), len(aspects)), np.nan)
-    for row, family in enumerate(families):
-        if family not in compared.tests:
-            continue
-        found = compared.tests[family].aspects
-        z[row] = found["z"].clip(lower=0)
-        for column, failing in enumerate(found["p_adjusted"] <= LEVEL):
-            colour = "white" if z[row, column] > 15 else BLACK
-            text = f"{z[row, column]:.0f}" + "*" * failing
-            axes.text(column, row, text, ha="center", va="center", color=colour)
-    heat_map(axes, z, "Oranges", PowerNorm(0.7, 0, 30), "white")
-    axes.set_xticks(range(len(aspects)), aspects, size=7)
-    axes.set(yticks=[], xlabel="Misfit, in standard deviations")
-    axes.tick_params(length=0)
-    axes.spines[:].set_visible(False)
+    z, p = (
+        pd.DataFrame({name: test.aspects[column] for name, test in compared.tests.items()})
+        .reindex(index=compared.tests[compared.best].aspects.index, columns=families)
+        .T
+        for column in ("z", "p_adjusted")
+    )
+    z = z.clip(lower=0)
+    sns.heatmap(
+        z,
+        cmap="Oranges",
+        norm=PowerNorm(0.7, 0, 30),
+        annot=z.map("{:.0f}".format) + np.where(p <= LEVEL, "*", ""),
+        fmt="",
+        cbar=False,
+        xticklabels=True,
+        yticklabels=False,
+        ax=axes,
+    )
+    for text, value in zip(axes.texts, z.to_numpy()[z.notna()], strict=True):
+        text.set_color("white" if value > 15 else BLACK)  # seaborn turns to white too soon
+    axes.set(xlabel="Misfit, in standard deviations")
+    axes.tick_params(length=0, labelsize=7, labelrotation=0)
 
 
 def _misfit(compared: CompositionResult, titles: dict[str, str]) -> Drawing:
@@ -100,8 +116,9 @@ def _misfit(compared: CompositionResult, titles: dict[str, str]) -> Drawing:
         wrong = rows.index.isin(test.faults.index)
         axes.axline((0, 0), slope=1, color=BLACK, linewidth=0.8)
         x, y, many = rows["expected"], rows["observed"], len(rows) > 200
-        axes.scatter(x[~wrong], y[~wrong], 6 if many else 18, GREY, lw=0, rasterized=many)
-        axes.scatter(x[wrong], y[wrong], 24, RED, marker="^", lw=0, rasterized=many)
+        dots = {"linewidth": 0, "rasterized": many, "ax": axes}
+        sns.scatterplot(x=x[~wrong], y=y[~wrong], s=6 if many else 18, color=GREY, **dots)
+        sns.scatterplot(x=x[wrong], y=y[wrong], s=24, color=RED, marker="^", **dots)
         axes.set(title=title, ylabel="In the data")
         key = _name_worst(axes, rows[wrong].head(NAMED_POINTS), compared)
         axes.set_xlabel("Expected by the model")

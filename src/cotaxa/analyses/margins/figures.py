@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from textwrap import fill
 
 import numpy as np
+import seaborn as sns
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from cotaxa.analyses.densities import DASHES, draw_margins
 from cotaxa.analyses.margins.stage import MarginComparison, shares_of
-from cotaxa.analyses.style import GREY, PALETTE, Drawing, new_figure
+from cotaxa.analyses.style import GREY, MARKERS, PALETTE, Drawing, legend_outside, new_figure
 from cotaxa.margins.distributions import MARGIN_FAMILIES
 from cotaxa.tables.table import Table
 
@@ -62,13 +63,20 @@ def _overview(result: MarginComparison) -> Drawing:
     fitted = result.fits[result.fits["best"] & ~result.fits["fallback"]]
     figure = new_figure(3.0)
     ax = figure.add_subplot()
-    for (family, distribution), colour, marker in zip(
-        MARGIN_FAMILIES.items(), PALETTE, "os^D", strict=False
-    ):
-        rows = fitted[fitted["family"] == family]
-        label = f"{distribution.title} ({len(rows)})"
-        x, y = 1 - rows["zero_probability"], rows["ks_distance"]
-        ax.plot(x, y, marker, color=colour, markersize=4, alpha=0.8, label=label)
+    families, counts = list(MARGIN_FAMILIES), fitted["family"].value_counts()
+    sns.scatterplot(
+        fitted,
+        x=1 - fitted["zero_probability"],
+        y="ks_distance",
+        hue="family",
+        hue_order=families,
+        style="family",
+        style_order=families,
+        markers=list(MARKERS[: len(families)]),
+        linewidth=0,
+        alpha=0.8,
+        ax=ax,
+    )
     ax.set(
         xlabel="samples that have the taxon",
         ylabel="largest gap between cdfs",
@@ -76,7 +84,8 @@ def _overview(result: MarginComparison) -> Drawing:
         ylim=(0, 1.1 * np.max(fitted["ks_distance"])),
     )
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(loc="outside right upper", title="best by BIC (taxa)")
+    labels = [f"{each.title} ({counts.get(name, 0)})" for name, each in MARGIN_FAMILIES.items()]
+    legend_outside(ax, "right upper", labels, title="best by BIC (taxa)")
     caption = (
         "Each taxon's best distribution, and how far it is from the non-zero shares at worst "
         "(the Kolmogorov-Smirnov distance). Chance alone makes the gap larger for rarer taxa."

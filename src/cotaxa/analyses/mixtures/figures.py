@@ -1,10 +1,13 @@
 """Figures of the community types and of their equally abundant taxa."""
 
 from collections.abc import Iterator
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.colors import LogNorm
+from matplotlib.container import BarContainer
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from cotaxa.analyses.mixtures.moves import Moves
@@ -21,6 +24,7 @@ from cotaxa.analyses.style import (
     Drawing,
     heat_map,
     ink_on,
+    legend_outside,
     new_figure,
     wrapped,
 )
@@ -51,8 +55,9 @@ def _selection(types: CommunityTypes) -> Drawing:
     figure = new_figure(2.8)
     left, right = figure.subplots(1, 2, sharex=True)
     curves = {"Laplace": rows["laplace"], "BIC / 2": rows["bic"] / 2, "AIC / 2": rows["aic"] / 2}
-    for (name, curve), marker in zip(curves.items(), MARKERS, strict=False):
-        left.plot(curve - curve.min(), marker=marker, label=name)
+    criteria = pd.DataFrame(curves)
+    markers = list(MARKERS[: len(curves)])
+    sns.lineplot(criteria - criteria.min(), markers=markers, mec="auto", dashes=False, ax=left)
     left.set(ylabel="Criterion, less its minimum")
     left.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=1)
     gain = rows["heldout_loglik"] - rows.at[1, "heldout_loglik"]
@@ -73,17 +78,22 @@ def _selection(types: CommunityTypes) -> Drawing:
 def _ordination(types: CommunityTypes) -> Drawing:
     figure = new_figure(3.8, 5.5)
     axes, many = figure.subplots(), len(types.ordination) > 1000
-    for g in range(types.mixture.k):
-        rows = types.ordination[types.ordination["cluster"] == g + 1]
-        colour, marker = _look(g)
-        x, y, label = rows["axis_1"], rows["axis_2"], f"Type {g + 1} ({len(rows):,})"
-        axes.scatter(
-            x, y, 4 if many else 14, colour, marker=marker, lw=0, label=label, rasterized=many
-        )
+    points, numbers = types.ordination, range(1, types.mixture.k + 1)
+    sns.scatterplot(
+        points,
+        x="axis_1",
+        y="axis_2",
+        **_by_type(types.mixture.k),
+        s=4 if many else 14,
+        linewidth=0,
+        rasterized=many,
+        ax=axes,
+    )
     first, second = (f"Axis {n} ({share:.0%})" for n, share in enumerate(types.explained, 1))
     axes.set(xlabel=first, ylabel=second)
     axes.set_aspect("equal", adjustable="datalim")
-    figure.legend(loc="outside right upper", ncols=1 + types.mixture.k // 17)
+    labels = [f"Type {number} ({points['cluster'].eq(number).sum():,})" for number in numbers]
+    legend_outside(axes, "right upper", labels, ncols=1 + types.mixture.k // 17)
     caption = (
         "The samples on the two leading principal components of the taxa's normal scores, with "
         "each axis's share of the variance. Separate groups show as clouds with a gap between "
@@ -129,21 +139,33 @@ def _heat_map(types: CommunityTypes, table: Table) -> Drawing:
 def _groups(counts: pd.DataFrame, column: str) -> Drawing:
     totals = counts.sum(axis=1)
     shown = counts[counts.index.isin(totals.nlargest(MOST_GROUPS).index)]
-    shares = shown.div(shown.sum(axis=1), axis=0)
     figure = new_figure(0.9 + 0.35 * max(len(shown), 2))
     axes, places = figure.subplots(), np.arange(len(shown))
-    starts = shares.cumsum(axis=1) - shares
-    for number in shown:
-        colour = _look(int(number) - 1)[0]
-        axes.barh(places, shares[number], left=starts[number], color=colour, label=f"Type {number}")
-        for row in np.flatnonzero(shares[number] >= 0.04).tolist():
-            middle = starts[number].iloc[row] + shares[number].iloc[row] / 2
-            text = f"{shown[number].iloc[row]:,}"
-            axes.text(middle, row, text, ha="center", va="center", color=ink_on(colour), size=8)
+    colours = {number: _look(int(number) - 1)[0] for number in shown}
+    sns.histplot(
+        shown.assign(place=places).melt("place", var_name="cluster", value_name="samples"),
+        y="place",
+        weights="samples",
+        hue="cluster",
+        hue_order=list(colours)[::-1],  # seaborn stacks from the last
+        palette=colours,
+        multiple="fill",
+        discrete=True,
+        shrink=0.8,
+        alpha=1,
+        edgecolor="white",
+        linewidth=0.8,
+        ax=axes,
+    )
+    for number, bars in zip(shown, cast("list[BarContainer]", axes.containers), strict=True):
+        sizes = [f"{n:,}" * bool(n >= 0.04 * totals[group]) for group, n in shown[number].items()]
+        axes.bar_label(bars, sizes, label_type="center", color=ink_on(colours[number]), size=8)
     axes.set_yticks(places, [wrapped(str(group)) for group in shown.index])
-    axes.set(xlabel="Share of the group's samples", xlim=(0, 1), ylim=(len(shown) - 0.5, -0.5))
+    axes.set(xlabel="Share of the group's samples", ylabel="")
+    axes.set(xlim=(0, 1), ylim=(len(shown) - 0.5, -0.5))
     axes.xaxis.set_major_formatter(PERCENT)
-    figure.legend(loc="outside upper center", ncols=7, columnspacing=1)
+    labels = [f"Type {number}" for number in reversed(colours)]
+    legend_outside(axes, "upper center", labels, reverse=True, ncols=7, columnspacing=1)
     caption = f"The types in each group of {column}, with their numbers of samples."
     if len(shown) < len(counts):
         caption += f" The {len(shown)} largest of {len(counts):,} groups are shown."
@@ -154,12 +176,23 @@ def _fitness(types: CommunityTypes) -> Drawing:
     figure = new_figure(2.8, 5.5)
     axes = figure.subplots()
     found = types.equalities
-    for g, (history, yardstick) in enumerate(zip(found.histories, found.yardsticks, strict=True)):
-        colour, marker = _look(g)
-        axes.plot(history, color=colour, marker=marker, markevery=[-1], label=f"Type {g + 1}")
-        axes.axhline(yardstick, color=colour, linestyle=":", linewidth=0.8)
+    histories = {number: pd.Series(each) for number, each in enumerate(found.histories, 1)}
+    sns.lineplot(
+        pd.concat(histories, names=["cluster", "generation"]).reset_index(name="fitness"),
+        x="generation",
+        y="fitness",
+        **_by_type(types.mixture.k),
+        estimator=None,
+        dashes=False,
+        markevery=[-1],
+        mec="auto",
+        ax=axes,
+    )
+    for g, yardstick in enumerate(found.yardsticks):
+        axes.axhline(yardstick, color=_look(g)[0], linestyle=":", linewidth=0.8)
     axes.set(xlabel="Generation", ylabel="Fall in BIC of the fittest partition")
-    figure.legend(loc="outside right upper", ncols=1 + types.mixture.k // 13)
+    labels = [f"Type {number}" for number in histories]
+    legend_outside(axes, "right upper", labels, ncols=1 + types.mixture.k // 13)
     caption = (
         "The evolutionary search for equally abundant taxa. Dotted lines are the best partitions "
         "into runs of the sorted alphas, found apart by dynamic programming."
@@ -208,6 +241,18 @@ def _blocks(types: CommunityTypes, table: Table) -> Drawing:
     return Drawing("mixture_blocks", figure, caption)
 
 
+def _by_type(k: int) -> dict[str, Any]:
+    """seaborn's arguments for a colour and a marker by the column `cluster`."""
+    numbers, (colours, markers) = range(1, k + 1), zip(*map(_look, range(k)), strict=True)
+    return {
+        **dict.fromkeys(["hue", "style"], "cluster"),
+        **dict.fromkeys(["hue_order", "style_order"], numbers),
+        "palette": list(colours),
+        "markers": list(markers),
+        "legend": "full",
+    }
+
+
 def _look(component: int) -> tuple[str, str]:
     colours = PALETTE[:6] + PALETTE[7:]  # yellow lines are lost on white
     return colours[component % len(colours)], MARKERS[component % len(MARKERS)]
@@ -215,21 +260,25 @@ def _look(component: int) -> tuple[str, str]:
 
 def draw_moves(moves: Moves) -> Drawing:
     shares, steps = (
-        moves.table.pivot(index="from_cluster", columns="to_cluster", values=name).to_numpy()
+        moves.table.pivot(index="from_cluster", columns="to_cluster", values=name)
         for name in ("share", "steps")
     )
-    count = len(shares)
-    side = min(1.2 + 0.5 * count, 6)
+    side = min(1.2 + 0.5 * len(shares), 6)
     figure = new_figure(side, side + 1)
-    axes = figure.subplots()
-    image = axes.imshow(100 * shares, "Blues", vmin=0, vmax=100)
-    for (row, column), number in np.ndenumerate(steps):
-        colour = "white" if shares[row, column] > 0.55 else BLACK
-        axes.text(column, row, f"{number:,}", ha="center", va="center", size=7.5, color=colour)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_ticks(range(count), [str(number + 1) for number in range(count)])
+    axes = sns.heatmap(
+        100 * shares,
+        vmin=0,
+        vmax=100,
+        cmap="Blues",
+        annot=steps,
+        fmt=",",
+        annot_kws={"size": 7.5},
+        square=True,
+        cbar_kws={"label": "Share of the row (%)", "shrink": 0.8},
+        ax=figure.subplots(),
+    )
     axes.set(xlabel="Type at the next visit", ylabel="Type at this visit")
-    figure.colorbar(image, label="Share of the row (%)", shrink=0.8)
+    axes.tick_params(labelrotation=0)
     caption = (
         f"Moves between types from one visit to the next, typically {moves.lag} later. Numbers "
         "count the steps. Those on the diagonal stayed in their type."

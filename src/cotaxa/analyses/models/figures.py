@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from cotaxa.analyses.densities import DASHES, MASSES, draw_contours, draw_margins
 from cotaxa.analyses.models.stage import Composition, FittedModels
-from cotaxa.analyses.style import BLACK, GREY, PALETTE, Drawing, new_figure
+from cotaxa.analyses.style import BLACK, GREY, PALETTE, Drawing, legend_outside, new_figure
 from cotaxa.families.base import Model
 from cotaxa.families.registry import FAMILIES
 from cotaxa.tables.table import Table
@@ -134,13 +135,31 @@ def _taus(composition: Composition, models: list[Model], taus: pd.DataFrame) -> 
         ax.axhspan(row - 0.5, row + 0.5, color="0.95", linewidth=0)
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.vlines(wide["sample"], rows - 0.45, rows + 0.45, BLACK, linewidth=2, label="sample")
-    for model, offset in zip(models, np.linspace(-0.4, 0.4, len(models) + 2)[1:], strict=False):
-        style: dict[str, Any] = {"color": _colour(model), "markersize": 3.5, "label": model.title}
-        ax.plot(wide[model.name], rows + offset, _MARKERS[_number(model) % len(_MARKERS)], **style)
+    titles = {model.name: model.title for model in models}
+    sns.pointplot(
+        wide.assign(row=rows)
+        .melt("row", list(titles), "family", "tau")
+        .replace({"family": titles}),
+        x="tau",
+        y="row",
+        hue="family",
+        orient="y",
+        palette=list(map(_colour, models)),
+        markers=[_MARKERS[_number(model) % len(_MARKERS)] for model in models],
+        dodge=0.6 if len(models) > 1 else False,
+        errorbar=None,
+        linestyle="none",
+        markersize=3.5,
+        markeredgewidth=1,
+        ax=ax,
+    )
+    # seaborn has set the limits by its points alone.
+    ax.update_datalim(np.column_stack([wide["sample"], rows]))
+    ax.autoscale_view()
     names = [fill(" and ".join(map(composition.display, pair)), 44) for pair in wide.index]
     ax.set_yticks(rows, names, fontsize="small")
-    ax.set(xlabel="Kendall's tau between shares", ylim=(len(wide) - 0.5, -0.5))
-    figure.legend(loc="outside upper center", ncols=4)
+    ax.set(xlabel="Kendall's tau between shares", ylabel="", ylim=(len(wide) - 0.5, -0.5))
+    legend_outside(ax, "upper center", ncols=4)
     caption = (
         "Rank correlations in the sample (black bars) and under each model. Shares must sum to 1, "
         "which by itself makes taus negative, and no covariate or group is adjusted for, so these "

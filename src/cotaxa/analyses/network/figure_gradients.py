@@ -1,6 +1,7 @@
 """The taxa that load on each hidden gradient."""
 
 import numpy as np
+import seaborn as sns
 
 from cotaxa.analyses.network.result import Network
 from cotaxa.analyses.style import BLUE, GREY, RED, Drawing, new_figure, shortened
@@ -17,9 +18,19 @@ def draw_gradients(found: Network, table: Table) -> Drawing:
     panels = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
     for axes, name in zip(panels, names, strict=True):
         loadings = found.loadings[name]
-        shown = loadings[loadings.abs().nlargest(TAXA).index].sort_values()
+        shown = loadings[loadings.abs().nlargest(TAXA).index].sort_values(ascending=False)
         places = np.arange(len(shown))
-        axes.barh(places, shown, color=np.where(shown > 0, RED, BLUE))
+        sns.barplot(
+            x=shown.to_numpy(),
+            y=places,
+            hue=shown.to_numpy() > 0,
+            palette={True: RED, False: BLUE},
+            saturation=1,
+            orient="y",
+            errorbar=None,
+            legend=False,
+            ax=axes,
+        )
         axes.set_yticks(places, list(table.labels[shown.index]), fontsize=7)
         axes.axvline(0, color=GREY, linewidth=0.8)
         title = name.capitalize()

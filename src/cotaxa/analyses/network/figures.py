@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.colors import Normalize
 from scipy.cluster.hierarchy import leaves_list, linkage
 
@@ -23,6 +24,7 @@ from cotaxa.analyses.style import (
     PALETTE,
     Drawing,
     heat_map,
+    legend_outside,
     new_figure,
     shortened,
     wrapped,
@@ -124,18 +126,27 @@ def _differences(differences: pd.DataFrame, table: Table) -> Drawing:
     groups = rows[["group_a", "group_b"]].to_numpy()
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.hlines(places, values[:, 0], values[:, 1], color=GREY)
-    names, keys = pd.unique(groups.ravel()), []
-    for number, name in enumerate(names):
-        row, side = np.nonzero(groups == name)
-        marker, colour = MARKERS[number % len(MARKERS)], PALETTE[number % len(PALETTE)]
-        keys += axes.plot(values[row, side], row, marker, color=colour)
+    numbers, names = pd.factorize(groups.ravel())
+    sns.scatterplot(
+        x=values.ravel(),
+        y=places.repeat(2),
+        hue=numbers,
+        style=numbers,
+        palette=sns.color_palette(PALETTE, len(names)),
+        markers=[MARKERS[number % len(MARKERS)] for number in range(len(names))],
+        s=32,
+        linewidth=0,
+        zorder=3,
+        legend="full",
+        ax=axes,
+    )
     pairs = [
         "\n".join(table.labels[taxon] for taxon in pair)
         for pair in zip(rows["taxon_a"], rows["taxon_b"], strict=True)
     ]
     axes.set_yticks(places, pairs, fontsize=7)
     axes.set(xlabel="Partial correlation", ylim=(len(rows) - 0.4, -0.6))
-    figure.legend(keys, [wrapped(name, 24) for name in names], loc="outside upper center", ncols=4)
+    legend_outside(axes, "upper center", [wrapped(name, 24) for name in names], ncols=4)
     caption = "Pairs of taxa whose partial correlation differs between two groups."
     if len(rows) < len(differences):
         caption += f" These are the {len(rows)} best supported of {len(differences):,}."

@@ -4,11 +4,22 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 
 from cotaxa.analyses.network.result import Network, TimeSeries
 from cotaxa.analyses.network.time.text import lag_in_words
 from cotaxa.analyses.network.wording import named_first
-from cotaxa.analyses.style import BLUE, GREY, PALETTE, RED, Drawing, new_figure, shortened, wrapped
+from cotaxa.analyses.style import (
+    BLUE,
+    GREY,
+    PALETTE,
+    RED,
+    Drawing,
+    legend_outside,
+    new_figure,
+    shortened,
+    wrapped,
+)
 from cotaxa.tables.table import Table
 
 MOST_LAGGED = 20
@@ -62,15 +73,27 @@ def _trajectories(series: TimeSeries, abundant: pd.Index, table: Table) -> Drawi
     figure = new_figure(0.7 + 1.45 * rows)
     panels = figure.subplots(rows, PANELS[1], sharex=True, squeeze=False).ravel()
     names = series.trajectories["series"].unique()
+    colours = dict(enumerate(sns.color_palette(PALETTE, len(names))))
     for axes, taxon in zip(panels, taxa, strict=False):
-        own, keys = series.trajectories[series.trajectories["taxon"] == taxon], []
-        for number, name in enumerate(names):
-            line, colour = own[own["series"] == name], PALETTE[number % len(PALETTE)]
-            dashes = ("-", "--")[number // len(PALETTE)]
-            keys += axes.plot(line["time"], line["mean"], dashes, color=colour)
-            if len(names) <= MOST_BANDS:
+        own = series.trajectories[series.trajectories["taxon"] == taxon]
+        numbers = pd.Index(names).get_indexer(own["series"])
+        sns.lineplot(
+            x=own["time"].to_numpy(),
+            y=own["mean"].to_numpy(),
+            hue=numbers,
+            hue_order=list(colours),
+            style=numbers,
+            style_order=list(colours),
+            palette=colours,
+            dashes={number: ("", (4, 1.5))[number // len(PALETTE)] for number in colours},
+            estimator=None,
+            legend="full" if axes is panels[0] and len(names) > 1 else False,
+            ax=axes,
+        )
+        if len(names) <= MOST_BANDS:
+            for number, line in own.groupby(numbers):
                 band = line["time"], line["low"], line["high"]
-                axes.fill_between(*band, color=colour, alpha=0.18, linewidth=0)
+                axes.fill_between(*band, color=colours[number], alpha=0.18, linewidth=0)
         axes.set_title(wrapped(table.labels[taxon], 30), fontsize=7.5)
         axes.set_ylim(bottom=0)
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
@@ -82,7 +105,7 @@ def _trajectories(series: TimeSeries, abundant: pd.Index, table: Table) -> Drawi
     figure.supylabel("Relative abundance", fontsize=9)
     if len(names) > 1:
         labels = [wrapped(str(name), 24) for name in names]
-        figure.legend(keys, labels, loc="outside upper center", ncols=4)
+        legend_outside(panels[0], "upper center", labels, ncols=4)
     caption = (
         f"Trajectories of the {len(taxa)} taxa that change most with time, among the "
         f"{len(abundant)} most abundant. A line is the mean of the samples"
@@ -104,7 +127,15 @@ def _dynamics(series: TimeSeries, abundant: pd.Index, table: Table) -> Drawing:
     panels = figure.subplots(1, rows.shape[1], sharey=True, squeeze=False)[0]
     places = np.arange(len(rows))
     for axes, (name, values) in zip(panels, rows.items(), strict=True):
-        axes.barh(places, values, color=BLUE)
+        sns.barplot(
+            x=values.to_numpy(),
+            y=places,
+            orient="y",
+            color=BLUE,
+            saturation=1,
+            errorbar=None,
+            ax=axes,
+        )
         axes.set(xlim=(0, 1), xticks=[0, 0.5, 1], ylim=(len(rows) - 0.4, -0.6))
         axes.set_title(titles[str(name)], fontsize=8.5)
     panels[0].set_yticks(places, list(table.labels[rows.index]), fontsize=7)
