@@ -133,13 +133,16 @@ def test_inspect_states_what_was_assumed_and_what_is_missing(save, capsys):
     assert "No metadata for 1 of the 3 samples: 'C'." in shown
 
 
-def test_qiime_types_make_categories_of_codes(save):
+@pytest.mark.parametrize("step", [1, -1], ids=["ids first", "ids last"])
+def test_qiime_types_make_categories_of_codes(save, step):
     text = "id\tdiet\tdose\n#Q2:Types\tCategorical\tnumeric\nA\t10\t10\nB\t\t1\nC\t2\t2\n"
+    text = "\n".join("\t".join(line.split("\t")[::step]) for line in text.splitlines())
     table = read_table(save(TABLE), save(text, "m.tsv"))
     typed = Dataset.of(table, covariates=["diet", "dose"]).design.covariates
     assert list(typed["diet"].cat.categories) == ["2", "10"]
     assert typed["diet"].isna().tolist() == [False, True, False]
     assert typed["dose"].tolist() == [10, 1, 2]
+    assert not any("lacks" in note for note in table.notes)
 
 
 @pytest.mark.parametrize("is_ordered", [False, True])

@@ -61,7 +61,12 @@ def test_the_chosen_assay_is_named():
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("two.RData", "2 tables: 'ps', 'se'"), ("pending.rds", "as.matrix")]
+    ("name", "message"),
+    [
+        ("two.RData", "2 tables: 'ps', 'se'"),
+        ("pending.rds", "as.matrix"),
+        ("logs.rds", "before any log"),
+    ],
 )
 def test_refusals(name, message):
     with pytest.raises(CotaxaError, match=message):
@@ -85,3 +90,9 @@ def test_sparse_positions_outside_the_matrix_are_refused(save):
         right, wrong = (np.array(each, ">i4").tobytes() for each in (right, wrong))
         with pytest.raises(CotaxaError, match="damaged"):
             read_table(save(whole.replace(right, wrong)))
+
+
+def test_a_list_in_the_place_of_attributes_is_refused(save):
+    number_with_attributes, list_of_null = "525 1 7", "19 1 254"
+    with pytest.raises(CotaxaError, match="damaged"):
+        read_table(save(f"A 2 0 0 {number_with_attributes} {list_of_null} ".replace(" ", "\n")))

@@ -74,7 +74,8 @@ class Annotations:
         """The other columns as text or categories, by id in the table's spelling, and notes."""
         sheet, at, pairs = self.match(ids)
         own = sheet.cells[at]
-        is_comment = sheet.cells[0].str.startswith("#") & ~own.isin(pairs.keys())
+        is_marked = sheet.cells[0].str.startswith("#") | own.str.casefold().str.startswith("#q2:")
+        is_comment = is_marked & ~own.isin(pairs.keys())
         cells = sheet.cells[~is_comment & (own != "")]
         if not pairs:
             raise CotaxaError(
@@ -103,10 +104,10 @@ class Annotations:
                 f"Two columns are named {some(names[names.duplicated()])}. Rename one."
             )
         cells = cells.copy()
-        for c in _declared(sheet, "#q2:missing", "insdc:missing"):
+        for c in _declared(sheet, at, "#q2:missing", "insdc:missing"):
             cells[c] = cells[c].mask(cells[c].str.casefold().isin(_INSDC_MISSING), "")
         index = [pairs.get(each, each) for each in cells[at]]
-        for c in _declared(sheet, "#q2:types", "categorical"):
+        for c in _declared(sheet, at, "#q2:types", "categorical"):
             cells[c] = pd.Categorical(cells[c], ["", *in_order(cells[c])])
         return cells[kept].set_axis(names, axis="columns").set_axis(index), notes
 
@@ -158,9 +159,9 @@ def _read_sheet(sheet: Sheet) -> _Parsed | None:
     return _Parsed(sheet.title, header, pd.DataFrame(padded, dtype=object), above)
 
 
-def _declared(sheet: _Parsed, directive: str, value: str) -> list[int]:
+def _declared(sheet: _Parsed, id_column: int, directive: str, value: str) -> list[int]:
     """The columns to which one of QIIME 2's directive lines gives `value`."""
-    lines = sheet.cells[sheet.cells[0].str.casefold() == directive]
+    lines = sheet.cells[sheet.cells[[0, id_column]].map(str.casefold).eq(directive).any(axis=1)]
     return [at for at, cells in lines.items() if value in map(str.casefold, cells)]
 
 

@@ -21,6 +21,8 @@ def without_subtotals(matrix: sparse.csr_array, ids: Sequence[str]) -> tuple[Boo
     keep = np.ones(len(ids), dtype=bool)
     if matrix.shape[0] < _LEAST_SAMPLES or len(ids) < 5 or not matrix.nnz:
         return keep, []
+    if not (np.isfinite(matrix.data) & (matrix.data >= 0)).all():  # which Table then refuses
+        return keep, []
     # Two random mixtures of the samples stand in for them all: sums that agree in both are equal.
     weights = np.random.default_rng(0).random((2, matrix.shape[0])) ** 3
     sums = weights @ matrix

@@ -63,6 +63,8 @@ saveRDS(experiment(scaled = reads / 3, raw = as.data.frame(reads)), "frame.rds")
 saveRDS(experiment(as(reads, "TsparseMatrix")), "triplets.rds")
 saveRDS(experiment(counts = DelayedArray::DelayedArray(reads)), "delayed.rds")
 saveRDS(experiment(counts = DelayedArray::DelayedArray(reads) * 2), "pending.rds")
+logs <- matrix(-(1:60) / 7, 6, dimnames = list(letters[1:6], LETTERS[1:10]))
+saveRDS(otu_table(logs, taxa_are_rows = TRUE), "logs.rds")
 
 ranged <- experiment(counts = reads)
 rowRanges(ranged) <- GRanges(c(ASV1 = "a:1-4", ASV2 = "b:1-4"), NULL, NULL, DataFrame(ranks))

@@ -11,8 +11,8 @@ class Settings(BaseSettings):
     """The false discovery rate within each term, as a share such as 0.05."""
     reference: dict[str, str] = Field(default={})
     """For a column, the level that the others are compared with, as in `{diagnosis: healthy}`.
-    Otherwise it is the first in sorted order. A column of numbers named here is read as
-    categories."""
+    Otherwise it is the first declared, or in sorted order. A column of numbers named here is read
+    as categories."""
     load: str | None = None
     """The column that holds each sample's total load, such as cells per gram. Changes are then
     absolute, and not relative to the typical taxon."""

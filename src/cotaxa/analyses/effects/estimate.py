@@ -61,8 +61,8 @@ def effects(
         Numbers or dates. Adds the trend in time, and its interaction with `group` or, without
         one, with the first covariate that holds categories.
     reference : dict, optional
-        For a column, the level that the others are compared with. The default is the first of an
-        ordered Categorical, or else the first in sorted order.
+        For a column, the level that the others are compared with. The default is the first of a
+        Categorical, or else the first in sorted order.
     load : Series, optional
         Each sample's total load, such as cells per gram. Changes are then absolute. Without it,
         they are relative to the typical taxon.

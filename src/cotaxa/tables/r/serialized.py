@@ -40,6 +40,8 @@ class RObject:
     """Numbers, texts (None for NA) or objects. Of pairs and environments, (name, object)."""
     attributes: dict[str, "RObject"] = field(default_factory=dict)
 
+    __iter__ = None  # or Python would iterate by __getitem__, without end
+
     def __getitem__(self, name: str) -> "RObject":
         """An attribute or a slot, or NULL."""
         found = self.attributes.get(name, NULL)
