@@ -25,14 +25,15 @@ include: RULES / "common.smk"
 include: RULES / "sources.smk"
 include: RULES / "tables.smk"
 include: RULES / "analyses.smk"
-include: RULES / "report.smk"
+include: RULES / "presentation.smk"
+include: RULES / "results.smk"
 
 
 rule all:
     default_target: True
     input:
         [everything(name) for name in SETTINGS.wanted],
-        ["results/index.html"] if len(SETTINGS.wanted) > 1 else [],
+        rules.write_index.output if len(SETTINGS.wanted) > 1 else [],
 
 
 rule paper:
@@ -45,18 +46,11 @@ rule erp012803:
         everything("erp012803"),
 
 
-onstart:
-    refusing(take_over, RESULTS)
-    share_imports()
-
-
 onsuccess:
-    for summary in new_summaries(RESULTS, STARTED):
-        logger.info(
-            f"\n{summary.as_text()}\n\nThe report is {RESULTS / summary.name}/report.html\n"
-        )
+    for findings in new_findings(results(), STARTED):
+        logger.info(f"\n{findings}\n")
 
 
 onerror:
-    for message in last_errors(RESULTS, STARTED):
+    for message in last_errors(results(), STARTED):
         logger.error(message)

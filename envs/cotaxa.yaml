@@ -17,6 +17,7 @@ dependencies:
   - openpyxl >=3.1
   - pandas >=2.3.3
   - pillow >=10.1
+  - psutil >=5.9
   - pydantic >=2.11
   - pyyaml >=6.0.3
   - pyzstd >=0.19

@@ -1,32 +1,28 @@
 """Get one file, and record where it came from."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from cotaxa.files import write_tsv
 from cotaxa.sources.download import download
-from cotaxa.workflow.jobs import running
-from cotaxa.workflow.records import Record, publishing
+from cotaxa.workflow.config import downloads
+from cotaxa.workflow.jobs import building, running
+from cotaxa.workflow.layout import FILES
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import Snakemake, snakemake
 
 
 def main(job: "Snakemake") -> None:
-    with running(job.log[0]) as folder:
-        file, record = (Path(job.output[name]).relative_to(folder) for name in ("file", "record"))
-        with publishing(folder, f"download.{job.wildcards['role']}", Record()) as scratch:
-            source = download(
-                job.params["address"],
-                scratch / file,
-                sha256=job.params["sha256"] or None,
-                mirror=job.params["mirror"],
-                cache="downloads",
-            )
-            write_tsv(pd.DataFrame([asdict(source)]), scratch / record)
+    entry, role = job.params["dataset"], job.wildcards["role"]
+    with running(job.log[0]), building(job.output[0]) as work:
+        file = work / FILES / downloads(entry)[role][1]
+        sha256 = entry.get("sha256") if role == "table" else None
+        mirror = job.params["mirror"]
+        source = download(entry[role], file, sha256=sha256, mirror=mirror, cache="downloads")
+        write_tsv(pd.DataFrame([asdict(source)]), f"{file}.source")
 
 
 if __name__ == "__main__":

@@ -4,19 +4,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cotaxa.sources.study import fetch_study
-from cotaxa.workflow.jobs import running
-from cotaxa.workflow.records import Record, publishing
+from cotaxa.workflow.jobs import building, running
+from cotaxa.workflow.layout import FILES
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import Snakemake, snakemake
 
 
 def main(job: "Snakemake") -> None:
-    with running(job.log[0]) as folder, publishing(folder, "study", Record()) as scratch:
+    entry = job.params["dataset"]
+    with running(job.log[0]), building(job.output[0]) as work:
         fetch_study(
-            job.params["study"],
-            scratch / "source",
-            table=job.params["table"],
+            entry["study"],
+            work / FILES / "source",
+            table=entry.get("study_table"),
             services=job.params["services"],
             cache=Path("downloads"),
             mirror=job.params["mirror"],

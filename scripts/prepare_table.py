@@ -1,16 +1,19 @@
-"""Read a table, filter it and settle its design."""
+"""Read a dataset's tables, filter them, and settle the study's design."""
 
 from typing import TYPE_CHECKING
 
-from cotaxa.workflow.forkserver import call
+from cotaxa.workflow.jobs import building, running
+from cotaxa.workflow.prepare import filter_tables, settle_design, write_prepared
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import Snakemake, snakemake
 
 
 def main(job: "Snakemake") -> None:
-    sources, notes = list(job.input["sources"]), list(job.input["notes"])
-    call("cotaxa.workflow.prepare:job", job.log[0], job.params["dataset"], sources, notes)
+    entry = job.params["dataset"]
+    with running(job.log[0]), building(job.output[0]) as work:
+        for own, prepared in settle_design(entry, filter_tables(entry)):
+            write_prepared(own, prepared, work)
 
 
 if __name__ == "__main__":

@@ -46,4 +46,5 @@ def explain(error: CotaxaError | OSError | MemoryError) -> str:
         return f"The disk is full, so {place} was not written. Free some space and run again."
     if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
         return f"No permission to use {place}. Change its permissions, or choose another folder."
-    return f"{error.strerror}: {place}. Check the path."
+    is_path = error.errno in (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
+    return f"{error.strerror}: {place}. {'Check the path' if is_path else 'Try another folder'}."

@@ -4,6 +4,7 @@ import tomllib
 
 import pytest
 import yaml
+from cotaxa.workflow.reruns import sources_of
 from snakemake.cli import get_argument_parser
 
 from cotaxa.analyses.registry import ANALYSES
@@ -11,7 +12,6 @@ from cotaxa.errors import CotaxaError
 from cotaxa.workflow import manual, project
 from cotaxa.workflow.config import defaults, resolve
 from cotaxa.workflow.layout import HOME
-from cotaxa.workflow.reruns import sources_of
 from cotaxa.workflow.resources import WORKLOADS
 
 RESAMPLING = WORKLOADS["resampling"]

@@ -7,15 +7,15 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
+from cotaxa.workflow.folder import take_over
+from cotaxa.workflow.project import check_same_table, set_up
 
 from cotaxa.cli.main import main
 from cotaxa.errors import CotaxaError
 from cotaxa.files import write_text
 from cotaxa.workflow.config import resolve
-from cotaxa.workflow.folder import take_over
 from cotaxa.workflow.guards import check_index, check_results
 from cotaxa.workflow.prepare import prepare
-from cotaxa.workflow.project import check_same_table, set_up
 from cotaxa.workflow.records import Record, claim, publishing, read_records, repairs_due
 
 RELEASED = Path(__file__).with_name("released")

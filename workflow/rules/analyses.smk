@@ -1,63 +1,161 @@
-# Every analysis of the registry gets a rule of its own name. `paper` is already a target.
-for analysis in ANALYSES.values():
-
-    rule:
-        name:
-            "paper_stage" if analysis.name == "paper" else analysis.name
-        input:
-            unpack(stage_inputs(analysis)),
-            shards=shards(analysis),
-        output:
-            visible(analysis.files),
-            saved_result(analysis),
-            chapter=f"results/{{dataset}}/work/{analysis.name}.json",
-        log:
-            f"results/{{dataset}}/logs/{analysis.name}.log",
-        conda:
-            "../../envs/cotaxa.yaml"
-        threads: WORKLOADS[analysis.workload].threads
-        resources:
-            mem_mb=WORKLOADS[analysis.workload].mem_mb,
-            runtime=WORKLOADS[analysis.workload].runtime,
-        params:
-            stage=analysis.name,
-            dataset=all_settings,
-            digest=stage_digest(analysis),
-            repairs=repairs(analysis),
-        script:
-            "../../scripts/run_stage.py"
-
-    if shards(analysis):
-
-        rule:
-            name:
-                f"{analysis.name}_share"
-            input:
-                unpack(stage_inputs(analysis)),
-            output:
-                shard=temp(f"results/{{dataset}}/work/{analysis.name}.{{shard}}-of-{{jobs}}.pickle"),
-            log:
-                f"results/{{dataset}}/logs/{analysis.name}.{{shard}}-of-{{jobs}}.log",
-            conda:
-                "../../envs/cotaxa.yaml"
-            threads: WORKLOADS[analysis.workload].threads
-            resources:
-                mem_mb=WORKLOADS[analysis.workload].mem_mb,
-                runtime=WORKLOADS[analysis.workload].runtime,
-            params:
-                stage=analysis.name,
-                dataset=all_settings,
-                digest=stage_digest(analysis),
-            script:
-                "../../scripts/run_stage.py"
-
-
-rule stage_folder:
-    """Let other rules ask for a stage's folder. With no command, Snakemake does not empty it."""
+rule margins:
+    """Fit each taxon's share with every margin family."""
     input:
-        chapters_behind_folder,
+        work_before("margins"),
     output:
-        directory("results/{dataset}/{folder}"),
-    wildcard_constraints:
-        folder="|".join(["figures", *STAGE_FOLDERS]),
-    localrule: True
+        work("margins"),
+    log:
+        log_of("margins"),
+    conda:
+        "../../envs/cotaxa.yaml"
+    threads: 1
+    resources:
+        mem_mb=WORKLOADS["light"].mem_mb,
+        runtime=WORKLOADS["light"].runtime,
+    params:
+        dataset=settings,
+    script:
+        "../../scripts/margins.py"
+
+
+rule models:
+    """Fit every joint family to the whole table and to the focus compositions."""
+    input:
+        work_before("models"),
+    output:
+        work("models"),
+    log:
+        log_of("models"),
+    conda:
+        "../../envs/cotaxa.yaml"
+    threads: WORKLOADS["fitting"].threads
+    resources:
+        mem_mb=WORKLOADS["fitting"].mem_mb,
+        runtime=WORKLOADS["fitting"].runtime,
+    params:
+        dataset=settings,
+    script:
+        "../../scripts/models.py"
+
+
+rule tests:
+    """Test and rank the families, and give their parameters intervals."""
+    input:
+        work_before("tests"),
+        shares=shares("tests"),
+    output:
+        work("tests"),
+    log:
+        log_of("tests"),
+    conda:
+        "../../envs/cotaxa.yaml"
+    threads: WORKLOADS["resampling"].threads
+    resources:
+        mem_mb=WORKLOADS["resampling"].mem_mb,
+        runtime=WORKLOADS["resampling"].runtime,
+    params:
+        dataset=settings,
+    script:
+        "../../scripts/tests.py"
+
+
+rule effects:
+    """Estimate each taxon's change with the group, the covariates and time."""
+    input:
+        work_before("effects"),
+    output:
+        work("effects"),
+    log:
+        log_of("effects"),
+    conda:
+        "../../envs/cotaxa.yaml"
+    threads: 1
+    resources:
+        mem_mb=WORKLOADS["light"].mem_mb,
+        runtime=WORKLOADS["light"].runtime,
+    params:
+        dataset=settings,
+    script:
+        "../../scripts/effects.py"
+
+
+rule network:
+    """Estimate the network of associations, and compare the groups."""
+    input:
+        work_before("network"),
+        shares=shares("network"),
+    output:
+        work("network"),
+    log:
+        log_of("network"),
+    conda:
+        "../../envs/cotaxa.yaml"
+    threads: WORKLOADS["resampling"].threads
+    resources:
+        mem_mb=WORKLOADS["resampling"].mem_mb,
+        runtime=WORKLOADS["resampling"].runtime,
+    params:
+        dataset=settings,
+    script:
+        "../../scripts/network.py"
+
+
+rule mixtures:
+    """Find community types, test whether they are distinct, and find equal alphas."""
+    input:
+        work_before("mixtures"),
+        shares=shares("mixtures"),
+    output:
+        work("mixtures"),
+    log:
+        log_of("mixtures"),
+    conda:
+        "../../envs/cotaxa.yaml"
+    threads: WORKLOADS["resampling"].threads
+    resources:
+        mem_mb=WORKLOADS["resampling"].mem_mb,
+        runtime=WORKLOADS["resampling"].runtime,
+    params:
+        dataset=settings,
+    script:
+        "../../scripts/mixtures.py"
+
+
+rule paper_stage:
+    """Fit the first paper's composition, and set our numbers beside its own."""
+    input:
+        work_before("paper"),
+    output:
+        work("paper"),
+    log:
+        log_of("paper"),
+    conda:
+        "../../envs/cotaxa.yaml"
+    threads: 1
+    resources:
+        mem_mb=WORKLOADS["light"].mem_mb,
+        runtime=WORKLOADS["light"].runtime,
+    params:
+        dataset=settings,
+    script:
+        "../../scripts/paper_stage.py"
+
+
+rule share:
+    """With `jobs` above 1, run one job's share of a stage's bootstraps, resamples or starts."""
+    input:
+        work_before(None),
+    output:
+        temp("results/{dataset}/work/{stage}/{digest}.{share}-of-{jobs}"),
+    log:
+        "results/{dataset}/logs/{stage}.{digest}.{share}-of-{jobs}.log",
+    conda:
+        "../../envs/cotaxa.yaml"
+    threads: WORKLOADS["resampling"].threads
+    resources:
+        mem_mb=WORKLOADS["resampling"].mem_mb,
+        runtime=WORKLOADS["resampling"].runtime,
+    params:
+        dataset=settings,
+    script:
+        "../../scripts/share.py"

@@ -1,4 +1,4 @@
-"""What an analysis declares about itself, from which the config, its rule and the report follow.
+"""What an analysis declares about itself, from which the config, its targets and the report follow.
 
 The Snakefile reads every declaration, so none may import NumPy, SciPy, numba or matplotlib.
 """
@@ -37,8 +37,9 @@ class Analysis:
     there only if no other analysis has any."""
     settings: type[BaseSettings] = BaseSettings
     outputs: tuple[str, ...]
-    """What `write` makes in the results folder: files, and folders (`name/`) with any content.
-    A figure's file that is named here is copied from `figures/`."""
+    """What `write` may make in the results folder. Each is a target. `*` stands for any part of a
+    name, and `name/` for any file of a folder. A figure's file that is named here is copied from
+    `figures/`."""
     design: tuple[str, ...] = ()
     """The `DESIGN_PARTS` that it uses. Its `Dataset` has no others."""
     takes_repeats: bool = False
@@ -60,24 +61,29 @@ class Analysis:
     """Whether it runs on a dataset, given that dataset's entry in the config."""
     applies_to: str = ""
     """The same in words, to follow "needs": "a group or a covariate"."""
+    check: Callable[[Any, Mapping[str, Any]], object] = lambda dataset, entry: None
+    """Given the `Dataset` and its entry in the config, it refuses a setting that does not suit
+    them, such as a misspelt taxon. No result is then touched."""
     selectable: bool = True
     """Whether `stages` chooses it. If not, it runs whenever it applies."""
-    splits: bool = False
-    """Whether `stage` has `tasks` and `combine`."""
-    workload: Literal["light", "fitting", "resampling"] = "fitting"
-    """Sets the threads, memory and time that its jobs ask for. Light work has one thread."""
 
     @property
     def name(self) -> str:
         return self.stage or self.package.rpartition(".")[2]
 
     @property
+    def rule(self) -> str:
+        """The name of its rule and its script. `paper` is already a target."""
+        return "paper_stage" if self.name == "paper" else self.name
+
+    @property
     def files(self) -> list[str]:
-        return [output for output in self.outputs if not output.endswith("/")]
+        """Its tables at the top of the results folder."""
+        return [output for output in self.outputs if "/" not in output and output.endswith(".tsv")]
 
     @property
     def folders(self) -> list[str]:
-        return [output.removesuffix("/") for output in self.outputs if output.endswith("/")]
+        return sorted({output.partition("/")[0] for output in self.outputs if "/" in output})
 
     def module(self, part: Literal["stage", "figures", "text"]) -> ModuleType:
         return import_module(f"{self.package}.{part}")

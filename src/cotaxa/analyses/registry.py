@@ -1,4 +1,4 @@
-"""Every analysis, in the report's order. A new one needs its line here, and nothing else."""
+"""Every analysis, in the report's order. A new one needs its line here, a rule and a script."""
 
 from importlib import import_module
 
@@ -16,8 +16,3 @@ _PACKAGES = (
 
 _DECLARED = (import_module(f"cotaxa.analyses.{name}").ANALYSIS for name in _PACKAGES)
 ANALYSES: dict[str, Analysis] = {analysis.name: analysis for analysis in _DECLARED}
-
-
-def is_built_on(name: str) -> bool:
-    """Whether another analysis takes this one's result."""
-    return any(name in (*other.requires, *other.follows) for other in ANALYSES.values())

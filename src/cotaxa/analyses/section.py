@@ -2,33 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, TypeAlias
+from typing import TypeAlias
 
 import pandas as pd
-from pydantic import PlainSerializer, PlainValidator
 
 from cotaxa.analyses.references import Reference
 
-
-def _to_columns(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    columns = []
-    for name, column in frame.items():
-        cells = column.astype(object).where(column.notna(), None)
-        values = [cell.item() if hasattr(cell, "item") else cell for cell in cells]
-        dtype = str(column.dtype) if column.dtype.kind in "iuf" else "object"
-        columns.append({"name": str(name), "dtype": dtype, "values": values})
-    return columns
-
-
-def _from_columns(columns: list[dict[str, Any]]) -> pd.DataFrame:
-    parts = [pd.Series(each["values"], name=each["name"], dtype=each["dtype"]) for each in columns]
-    return pd.concat(parts, axis="columns") if parts else pd.DataFrame()
-
-
-Frame: TypeAlias = Annotated[
-    pd.DataFrame, PlainValidator(_from_columns), PlainSerializer(_to_columns)
-]
-"""Columns of numbers or text, which pass to the report as JSON. The index is not kept."""
+Frame: TypeAlias = pd.DataFrame
+"""Columns of numbers or text. The index is not shown."""
 
 
 @dataclass(frozen=True)

@@ -2,22 +2,16 @@
 
 import argparse
 import csv
-import os
-import re
-import subprocess
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from cotaxa.cli.tables import absolute, items, table_settings
 from cotaxa.errors import CotaxaError
 
-_DECIDE_NOTHING = ("command", "snakemake", "verbose")
-
 
 class _Stages:
-    """Their names, for the help. They take longer to load than a finished run takes to answer."""
+    """Their names, for the help. Other commands need not wait for them to load."""
 
     def __str__(self) -> str:
         from cotaxa.workflow.settings import selectable_stages
@@ -47,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     vars(only).update(help="run only these of %(stages)s", stages=_Stages())
     add("--group", metavar="COL", help="the metadata column whose groups are compared")
     add("--covariates", metavar="COL,...", type=items, help="the columns to adjust for")
-    about = "the level that the others are compared with (default: the first in sorted order)"
+    about = "the level that the others are compared with (default: the first declared)"
     for_each("--reference", metavar="[COL=]LEVEL", help=about)
     add("--load", metavar="COL", help="each sample's total load, which makes changes absolute")
     subject = parser.add_mutually_exclusive_group().add_argument
@@ -62,69 +56,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from cotaxa.workflow import finished
-    from cotaxa.workflow.forkserver import serving
-
-    command = {key: value for key, value in vars(args).items() if key not in _DECIDE_NOTHING}
-    # Any other argument of Snakemake's may ask for work, or for an account of it.
-    is_plain = re.fullmatch(r"((-[cj]|--cores|--jobs)[ =]?(\d+|all) ?)*", " ".join(args.snakemake))
-    if is_plain and (name := finished.finished_dataset(args.out, command)):
-        print("Nothing has changed since the last run.")
-        finished.show_findings(args.out / "results" / name)
-        return
-    from cotaxa.workflow.config import READ_VARIABLE
-
-    with TemporaryDirectory(prefix="cotaxa-") as tables, serving():
-        os.environ[READ_VARIABLE] = tables
-        _run(args, command if is_plain else None)
-
-
-def _run(args: argparse.Namespace, command: object) -> None:
-    """Run Snakemake. A `command` is remembered, so that the same one need not run again."""
     from cotaxa.analyses.registry import ANALYSES
-    from cotaxa.workflow import finished, project
-    from cotaxa.workflow.config import FILE_KEYS, local_files, parts_of, resolve
-    from cotaxa.workflow.folder import take_over
-    from cotaxa.workflow.forkserver import call
+    from cotaxa.cli import project
+    from cotaxa.cli.launch import launch
+    from cotaxa.workflow.config import resolve, with_parts
     from cotaxa.workflow.guards import check_results
-    from cotaxa.workflow.launch import launch
+    from cotaxa.workflow.plan import Plan
 
     config = _config(args)
     settings = resolve(config)
     [name] = settings.wanted
-    dataset = settings.datasets[name]
-    for stage in set(config.get("stages", ())) - set(dataset["stages"]):
+    for stage in set(config.get("stages", ())) - set(settings.datasets[name]["stages"]):
         raise CotaxaError(f"The {stage} stage needs {ANALYSES[stage].applies_to}.")
     project.check_folder(args.out)
-    tables = {part: settings.datasets[part] for part in parts_of(name, dataset) or [name]}
-    for each in dict.fromkeys([name, *tables]):
-        check_results(settings, each, args.out / "results")
+    check_results(settings, name, args.out / "results")
     if not args.name:
-        project.check_same_table(args.out, name, *(each["table"] for each in tables.values()))
-    inputs = [path for each in tables.values() for path in local_files(each).values()]
-    before = finished.causes(command, inputs)
-    is_local = all(local_files(each).keys() == each.keys() & FILE_KEYS for each in tables.values())
-    if is_local and not project.has_config(args.out, config):
-        imports = ["cotaxa.analyses.effects.stage"] * ("effects" in dataset["stages"])
-        call("cotaxa.workflow.prepare:check_files", dataset, Path("results", name), imports=imports)
-    lock = take_over(args.out / "results")
-    try:
-        snakemake = project.set_up(args.out, config, args.snakemake)
-        if _only_asks(args.snakemake):
-            if subprocess.call(snakemake, cwd=args.out):
-                raise CotaxaError("Snakemake stopped. Its output says why.")
-        else:
-            launch(snakemake, args.out, name, lock, verbose=args.verbose)
-            if command:
-                finished.remember(args.out, name, inputs, before)
-    finally:
-        os.close(lock)
+        tables = (each["table"] for each in with_parts(settings, name).values() if "table" in each)
+        project.check_same_table(args.out, name, *tables)
+    plan, text = Plan(settings), project.config_text(args.out, config)
+    if not plan.before(name, "table") and not project.has_config(args.out, text):
+        from cotaxa.workflow.prepare import check_tables
 
-
-def _only_asks(words: list[str]) -> bool:
-    """Whether these arguments ask Snakemake for an account, in place of a run."""
-    asking = r"-[a-z]?[nhlS][a-z]?|--(dry-?run|help|version|lint|list.*|.*summary|.*dag|.*graph)"
-    return any(re.fullmatch(asking, word) for word in words)
+        check_tables(plan.entry(name))  # so that a mistyped command leaves the config as it was
+    project.set_up(args.out)
+    launch(args.out, name, text, args.snakemake, verbose=args.verbose)
 
 
 def _selection(option: str, texts: list[str]) -> list[dict[str, Any]]:

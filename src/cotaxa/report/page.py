@@ -25,11 +25,10 @@ MOST_ROWS = (2_500, 600, 150, 30)
 NAMED_SOFTWARE = {"Python": "Python", "numpy": "NumPy", "scipy": "SciPy"}
 
 
-def render_report(report: Report, folder: Path) -> str:
-    """The page, with the figures that are in the results `folder`."""
+def render_report(report: Report) -> str:
     index = TaxonIndex(report.chapters)
     pictures = {
-        (chapter.anchor, name): Picture.read(folder / chapter.folder / "figures" / f"{name}.png")
+        (chapter.anchor, name): Picture.read(chapter.pictures / f"{name}.png")
         for chapter in report.chapters
         for name in chapter.captions
     }

@@ -144,5 +144,6 @@ def _write_biom(merged: Merged, identifier: str, path: Path) -> None:
         table_id=identifier,
         type="Taxon table",
     )
-    with replacing(path) as scratch, h5py.File(scratch, "w") as file:
+    # Through a Python file, HDF5 takes no lock, which some file systems lack.
+    with replacing(path) as scratch, scratch.open("w+b") as raw, h5py.File(raw, "w") as file:
         table.to_hdf5(file, f"cotaxa {__version__}")

@@ -11,14 +11,11 @@ import yaml
 from cotaxa.analyses.registry import ANALYSES
 from cotaxa.analyses.settings import BaseSettings, SettingError
 from cotaxa.errors import CotaxaError
-from cotaxa.workflow import released
 from cotaxa.workflow.layout import HOME, TABLES
-from cotaxa.workflow.settings import RunKeys, StudyKeys, TableKeys, with_analyses
+from cotaxa.workflow.settings import RunKeys, StudyKeys, TableKeys, safe_name, with_analyses
 
 FILE_KEYS = ("table", "metadata", "taxonomy")
 _OF_ONE_TABLE = ("table", "sha256", "study", "study_table", "taxonomy", "taxa", "regenerate_paper")
-READ_VARIABLE = "COTAXA_READ_TABLES"
-"""A temporary folder in which one `cotaxa run` keeps its tables, so that each is read once."""
 
 
 @dataclass(frozen=True)
@@ -71,9 +68,15 @@ def resolve(user: Mapping[str, Any], config_files: Sequence[Path] = ()) -> Confi
     return Config(datasets, wanted, run["jobs"], mirror, run["services"])
 
 
-def parts_of(name: str, dataset: Mapping[str, Any]) -> list[str]:
-    """The names under which the several tables of dataset `name` are datasets themselves."""
-    return [f"{name}/{TABLES}/{table}" for table in dataset.get("tables", ())]
+def with_parts(config: Config, name: str) -> dict[str, dict[str, Any]]:
+    """Dataset `name`, and then each of its several tables, which are datasets themselves."""
+    parts = (f"{name}/{TABLES}/{table}" for table in config.datasets[name].get("tables", ()))
+    return {each: config.datasets[each] for each in (name, *parts)}
+
+
+def whole_of(name: str) -> str:
+    """The dataset that `name` is, or is a table of."""
+    return name.partition("/")[0]
 
 
 def own_stages(dataset: Mapping[str, Any]) -> list[str]:
@@ -91,6 +94,16 @@ def local_files(dataset: Mapping[str, Any]) -> dict[str, str]:
     return {
         key: dataset[key] for key in FILE_KEYS if key in dataset and not is_address(dataset[key])
     }
+
+
+def downloads(dataset: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
+    """For each role whose file is downloaded: the step that does so, and the file's place."""
+    of_study = {"table": "source/table.biom", "metadata": "source/metadata.tsv"}
+    files = {role: ("study", file) for role, file in of_study.items() if "study" in dataset}
+    for role in FILE_KEYS:
+        if is_address(source := dataset.get(role, "")):
+            files[role] = f"download.{role}", f"source/{role}/{safe_name(file_name(source))}"
+    return {role: each for role, each in files.items() if role not in local_files(dataset)}
 
 
 def file_name(source: str) -> str:
@@ -158,11 +171,11 @@ def _without_nulls(values: dict[str, Any]) -> dict[str, Any]:
 def _stages(dataset: Mapping[str, Any]) -> list[str]:
     """The stages that apply and were chosen, with those that they build on."""
     chosen = dataset.get("stages")
-    every = chosen is None or chosen == released.ALL_STAGES
     stages = [
         name
         for name, analysis in ANALYSES.items()
-        if analysis.applies(dataset) and (every or name in chosen or not analysis.selectable)  # type: ignore[operator]
+        if analysis.applies(dataset)
+        and (chosen is None or name in chosen or not analysis.selectable)
     ]
     for stage in stages:  # the list grows, so that requirements bring their own
         stages += [name for name in ANALYSES[stage].requires if name not in stages]

@@ -9,18 +9,19 @@ from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from cotaxa.errors import CotaxaError, explain
 from cotaxa.files import PathLike, replacing
-from cotaxa.workflow.folder import ERROR_MARK
-from cotaxa.workflow.forkserver import ONE_THREAD
-from cotaxa.workflow.layout import TABLES
+from cotaxa.workflow.layout import ERROR_MARK, TABLES
 from cotaxa.workflow.records import claim
 
 T = TypeVar("T")
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,16 @@ def running(log: PathLike) -> Iterator[Path]:
         sys.exit(message)
 
 
+@contextmanager
+def building(work: PathLike) -> Iterator[Path]:
+    """An empty folder, which becomes `work` if the block succeeds. So work that exists is whole."""
+    Path(work).parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".partial-", dir=Path(work).parent) as scratch:
+        (made := Path(scratch, "work")).mkdir()
+        yield made
+        made.rename(work)
+
+
 def attempt(work: Callable[[], T]) -> T | Failure:
     """The result of `work`, or why it has none.
 
@@ -86,9 +97,8 @@ def load(path: PathLike) -> Any:
         return pickle.load(stream)
 
 
-def require(path: PathLike) -> Any:
-    """What an earlier job saved. If that failed, this fails for the same reason."""
-    value = load(path)
+def succeeded(value: T | Failure) -> T:
+    """What an earlier job made. If that failed, this fails for the same reason."""
     if isinstance(value, Failure):
         raise CotaxaError(value.reason)
     return value

@@ -8,7 +8,15 @@ LIBRARY = Path(__file__).resolve().parents[1]
 HOME = LIBRARY / "_workflow" if (LIBRARY / "_workflow").is_dir() else LIBRARY.parents[1]
 
 TABLE_FILES = ("table.tsv", "taxa.tsv", "filters.tsv", "dropped.tsv", "subjects.tsv")
+REPORT_FILES = ("report.html", "settings.yaml")
+STUDY_FILES = ("table.biom", "metadata.tsv", "sources.tsv", "notes.txt")
 TABLES = "tables"
 """In the results of a dataset of several tables, the folder that has a results folder for each."""
-FOUND_SUBJECT = "work/subject.json"
-REPORT_FILES = ("report.html", "settings.yaml")
+RECORDS = ".cotaxa"
+EARLIER = "earlier"
+FILES = "files"
+"""In a step's work, the folder whose content goes to the results folder."""
+RECORD = "record.json"
+"""In a step's work, the settings and versions behind it."""
+RESULT = "result.pickle"
+ERROR_MARK = "cotaxa: "

@@ -1,16 +1,13 @@
-"""What cotaxa 0.1.0 left in users' folders. It kept no record of which files it made."""
+"""What earlier releases left in users' folders. 0.1.0 kept no record of which files it made."""
 
 import re
 from contextlib import suppress
 from pathlib import Path
 
-import yaml
+from cotaxa.files import write_text
+from cotaxa.workflow.digests import file_digest
 
-from cotaxa.workflow.reruns import file_digest, source_digests
-
-ALL_STAGES = ["margins", "models", "tests", "network", "mixtures"]
-"""How its configs say "every stage"."""
-
+_NO_LOCK = re.compile(r"^nolock: true +# the workflow takes a lock of its own.*\n?", re.MULTILINE)
 _PROFILE_SHA256 = "6fd67103fc679b159fa2a1ce4ae51fdb383747a34a6253d129d4861f4c16185d"
 _FAMILY = (
     "(dirichlet|dirichlet_multinomial|fgm_copula|gaussian_copula|latent_copula|logistic_normal"
@@ -33,15 +30,15 @@ _FILES = {
     r"|figures/mixture_(selection|heat_map|groups|blocks|fitness)\.(png|pdf)",
     "paper": r"numbers\.tsv|(figures/)?figure[1-4]\.(png|pdf)",
 }
+_STEPS = "table|filters|figures|summary|data|subject|prepared|margins|models|tests|network|mixtures"
 _WORK = re.compile(
-    r"[^/]+/\.snakemake_timestamp|work/(failures\.txt|(models|tests|network|mixtures)\.names"
-    r"|(table|filters|figures|summary|margins|models|tests|network|mixtures|paper)\.pickle"
-    r"|(resample_models|resample_network|start_mixtures)\.\d+-of-\d+\.pickle)"
+    rf"work/(checked|failures\.txt|({_STEPS}|effects|paper)\.(pickle|json|names)"
+    r"|\w+\.\d+-of-\d+\.pickle)"
 )
 
 
 def made_it(folder: Path) -> bool:
-    """Whether `folder` is one of its results folders, finished or not, tidied up or not."""
+    """Whether `folder` is a results folder of 0.1.0, finished or not, tidied up or not."""
     signs = ("work/table.pickle", "logs/filter_table.log", "logs/fetch_study.log")
     if any((folder / sign).is_file() for sign in signs) or any(folder.glob("logs/download.*.log")):
         return True
@@ -64,7 +61,7 @@ def files_by_step(folder: Path) -> dict[str, list[str]]:
 
 
 def work_files(folder: Path) -> list[Path]:
-    """Its private files, which hold every metadata column."""
+    """The private files of either release. Those of 0.1.0 hold every metadata column."""
     return [folder / name for name in _names(folder) if _WORK.fullmatch(name)]
 
 
@@ -78,13 +75,12 @@ def remove_profile(path: Path) -> bool:
     return True
 
 
-def source_of(config: Path, name: str) -> dict[str, str]:
-    """The `source_digests` of the table that its `config` gives for dataset `name`, if any."""
-    try:
-        table = yaml.safe_load(config.read_bytes())["datasets"][name]["table"]
-        return source_digests(table, table)
-    except (OSError, yaml.YAMLError, KeyError, TypeError):
-        return {}
+def restore_lock(profile: Path) -> bool:
+    """Take out of a profile the line with which either release turned Snakemake's lock off."""
+    if not profile.is_file() or not _NO_LOCK.search(text := profile.read_text("utf-8")):
+        return False
+    write_text(_NO_LOCK.sub("", text), profile)
+    return True
 
 
 def _names(folder: Path) -> list[str]:

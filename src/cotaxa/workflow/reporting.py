@@ -1,69 +1,60 @@
-"""The last step of a run: the report, and the record of the settings behind the folder."""
+"""The last step of a run: the saved results in words, and the settings behind the folder."""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from cotaxa.analyses.analysis import Analysis
 from cotaxa.analyses.registry import ANALYSES
-from cotaxa.files import write_text
+from cotaxa.analyses.section import Section
 from cotaxa.report.chapter import Chapter
+from cotaxa.report.data import data_section
+from cotaxa.report.joint import joint_section
 from cotaxa.report.outline import Report
-from cotaxa.report.page import render_report
+from cotaxa.study.dataset import Dataset
+from cotaxa.tables.table import Table
 from cotaxa.workflow.config import FILE_KEYS, file_name, is_address, own_stages
-from cotaxa.workflow.folder import ERROR_MARK
-from cotaxa.workflow.jobs import running
-from cotaxa.workflow.layout import TABLES
-from cotaxa.workflow.records import Record, publishing, read_records
-from cotaxa.workflow.reruns import versions
+from cotaxa.workflow.digests import versions
+from cotaxa.workflow.jobs import Failure, attempt, load
+from cotaxa.workflow.layout import FILES, RESULT, TABLES
+from cotaxa.workflow.prepared import Entry, Prepared
+from cotaxa.workflow.records import read_records
+
+Work = Mapping[str, str]
+"""The folders of finished work, by `<dataset>/<step>`."""
 
 
-def job(log: str, entry: Mapping[str, Any]) -> None:
-    with running(log) as folder:
-        write_report(entry, folder)
-
-
-def write_report(entry: Mapping[str, Any], folder: Path) -> None:
-    """Write the page from the saved chapters, and leave its summary and failures in `work/`."""
-    prepared = read_records(folder)["table"]
-    settings = _public(entry) | dict(prepared.settings)
-    shown = settings if entry["report_sample_ids"] else _without_values(settings)
-    report = Report(
-        name=folder.name,
-        chapters=_chapters(entry, folder),
+def assemble(entry: Entry, work: Work) -> Report:
+    """In the page's order: each stage and then the data, of every table and the whole."""
+    parts = {**entry.get("tables", {}), "": entry}
+    prepared = {name: _prepared(own, work) for name, own in parts.items()}
+    chapters = []
+    for key in [*entry["stages"], "data"]:
+        for name, own in parts.items():
+            if key == "data":
+                chapter = Chapter(key, "Data kept", _data(own, prepared[name], work))
+            elif key in own_stages(own):
+                chapter = _chapter(ANALYSES[key], own["name"], prepared[name].table, work)
+            else:
+                continue
+            chapters.append(replace(chapter, table=name, folder=f"{TABLES}/{name}/" * bool(name)))
+    settings = _public(entry) | dict(prepared[""].columns)
+    return Report(
+        name=entry["name"],
+        chapters=chapters,
         seed=entry["seed"],
-        settings=_as_yaml(shown),
+        settings=_as_yaml(settings if entry["report_sample_ids"] else _without_values(settings)),
         software=versions(),
         names_samples=entry["report_sample_ids"],
     )
-    for name, own in entry.get("tables", {}).items():
-        part = folder / TABLES / name
-        with publishing(part, "report", Record(table=read_records(part)["table"].table)) as scratch:
-            _write_settings(own, part, scratch)
-    with publishing(folder, "report", Record(table=prepared.table)) as scratch:
-        write_text(render_report(report, folder), scratch / "report.html")
-        _write_settings(entry, folder, scratch)
-    failures = "".join(f"{ERROR_MARK}{line}\n" for line in report.failures)
-    write_text(failures, folder / "work/failures.txt")
-    report.summary().save(folder / "work/summary.json")
 
 
-def _chapters(entry: Mapping[str, Any], folder: Path) -> list[Chapter]:
-    """In the page's order: for each stage and then the data, those of the tables and the whole."""
-    chapters = []
-    for key in [*entry["stages"], "data"]:
-        for name, own in entry.get("tables", {}).items():
-            if key in (*own["stages"], "data"):
-                chapter = Chapter.load(folder / TABLES / name / "work" / f"{key}.json")
-                chapters.append(replace(chapter, table=name, folder=f"{TABLES}/{name}/"))
-        if key in (*own_stages(entry), "data"):
-            chapters.append(Chapter.load(folder / "work" / f"{key}.json"))
-    return chapters
-
-
-def _write_settings(entry: Mapping[str, Any], folder: Path, scratch: Path) -> None:
+def settings_text(entry: Entry, folder: Path) -> str:
+    """The content of `settings.yaml`, for a `folder` in which the table is in place."""
     records = read_records(folder)
     made = {
         "settings": _public(entry) | dict(records["table"].settings),
@@ -75,13 +66,52 @@ def _write_settings(entry: Mapping[str, Any], folder: Path, scratch: Path) -> No
         for stage, record in records.items()
         if stage in ANALYSES and stage not in entry["stages"] and record.files
     }
-    text = _as_yaml(made | ({"from_earlier_runs": earlier} if earlier else {}))
-    write_text(text, scratch / "settings.yaml")
+    return _as_yaml(made | ({"from_earlier_runs": earlier} if earlier else {}))
+
+
+def _prepared(entry: Entry, work: Work) -> Prepared:
+    return Prepared.load(work[f"{entry['name']}/table"], entry)
+
+
+def _chapter(analysis: Analysis, name: str, table: Table, work: Work) -> Chapter:
+    stage = analysis.name
+    section = result = load(Path(work[f"{name}/{stage}"], RESULT))
+    if not isinstance(result, Failure):
+        words = analysis.module("text").section
+        section = attempt(partial(words, result, table.with_public_notes()))
+    if isinstance(section, Failure):
+        failure = f"The {stage} stage failed. {section.reason}"
+        section = Section(stage.capitalize(), failures=[failure])
+    drawn = Path(work[f"{name}/figures"], stage)
+    if isinstance(captions := load(drawn / RESULT), Failure):
+        failure = f"The figures of the {stage} stage failed. {captions.reason}"
+        section, captions = replace(section, failures=[*section.failures, failure]), {}
+    return Chapter(stage, analysis.heading, section, captions, drawn / FILES / "figures")
+
+
+def _data(entry: Entry, prepared: Prepared, work: Work) -> Section:
+    if "tables" in entry:
+        return joint_section(prepared.table, prepared.ledger, entry.get("description"))
+    table = prepared.table if entry["report_sample_ids"] else prepared.table.with_public_notes()
+    fetched = [each for role, each in entry["files"].items() if is_address(entry.get(role, ""))]
+    sources, notes = [Path(f"{file}.source") for file in fetched], []
+    if study := work.get(f"{entry['name']}/study"):
+        sources.append(Path(study, FILES, "source/sources.tsv"))
+        notes.append(Path(study, FILES, "source/notes.txt"))
+    return data_section(
+        Dataset.of(table, **prepared.columns),
+        prepared.ledger,
+        entry,
+        sources,
+        notes,
+        subject_was_found="subject" in prepared.columns and "subject" not in entry,
+        repeats=prepared.repeats,
+    )
 
 
 def _public(entry: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that applied. Results get shared, so these have no folder names or tokens."""
-    unused = {"description", "on_request", *ANALYSES} - set(entry["stages"])
+    unused = {"name", "files", "description", "on_request", *ANALYSES} - set(entry["stages"])
     shown = {key: value for key, value in entry.items() if key not in unused}
     for key in shown.keys() & FILE_KEYS:
         if is_address(shown[key]):

@@ -17,10 +17,9 @@ class Workload:
     megabytes_per_mb: float
     """Memory for each MB of input, and for each thread."""
     minutes_per_mb: float
-    most_threads: int = 16
 
     def threads(self, wildcards: Any, input: Iterable[str]) -> int:
-        return min(self.most_threads, 4 + int(_megabytes(input)))
+        return min(16, 4 + int(_megabytes(input)))
 
     def mem_mb(self, wildcards: Any, input: Iterable[str], threads: int, attempt: int) -> int:
         each = 300 + self.megabytes_per_mb * _megabytes(input)
@@ -31,8 +30,8 @@ class Workload:
 
 
 WORKLOADS = {
-    "reading": Workload(megabytes_per_mb=40, minutes_per_mb=0.1, most_threads=1),
-    "light": Workload(megabytes_per_mb=35, minutes_per_mb=0.5, most_threads=1),
+    "reading": Workload(megabytes_per_mb=40, minutes_per_mb=0.1),
+    "light": Workload(megabytes_per_mb=35, minutes_per_mb=0.5),
     "fitting": Workload(megabytes_per_mb=35, minutes_per_mb=0.5),
     "resampling": Workload(megabytes_per_mb=20, minutes_per_mb=2),
 }
@@ -41,9 +40,8 @@ WORKLOADS = {
 def _megabytes(paths: Iterable[str]) -> float:
     """Inputs that are still to be made count as empty; Snakemake asks again once they exist.
 
-    A job that has the filtered table is sized by what is in `work/`, not by the table's source.
+    A job that has the filtered table is sized by the work before it, not by the table's source.
     """
-    files = list(map(Path, paths))
-    if any(path.name == "prepared.pickle" for path in files):
-        files = [path for path in files if path.parent.name == "work"]
-    return sum(path.stat().st_size for path in files if path.is_file()) / 1e6
+    files = [each for path in map(Path, paths) for each in (path, *path.rglob("*"))]
+    saved = [path for path in files if path.suffix == ".pickle"]
+    return sum(path.stat().st_size for path in saved or files if path.is_file()) / 1e6

@@ -1,159 +1,75 @@
-"""Running any analysis as a job: its result, then its files, figures and text."""
+"""An analysis as a job: what it is given, and how its result is kept."""
 
 import shutil
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from cotaxa.analyses.analysis import Analysis
-from cotaxa.analyses.registry import ANALYSES, is_built_on
-from cotaxa.analyses.section import Section
 from cotaxa.files import PathLike, write_text, write_tsv
-from cotaxa.parallel import Shard, gather, run_shard, run_tasks
-from cotaxa.report.chapter import Chapter
-from cotaxa.study.dataset import Dataset
-from cotaxa.tables.table import Table
-from cotaxa.workflow.jobs import Failure, attempt, load, require, running, save
-from cotaxa.workflow.records import Record, publishing, read_records
-from cotaxa.workflow.reruns import versions
+from cotaxa.parallel import gather, run_tasks
+from cotaxa.workflow.digests import versions
+from cotaxa.workflow.jobs import Failure, attempt, building, load, save, succeeded
+from cotaxa.workflow.layout import FILES, RECORD, RESULT
+from cotaxa.workflow.prepared import Entry, Prepared, naming_table
+from cotaxa.workflow.records import Record
+
+T = TypeVar("T")
 
 
-def job(
-    log: str,
-    name: str,
-    entry: Mapping[str, Any],
-    threads: int,
-    shards: Sequence[str],
-    digest: str,
-    repairs: int,
-) -> None:
-    with running(log) as folder:
-        Stage(ANALYSES[name], folder, entry, threads).run(shards, digest=digest, repairs=repairs)
-
-
-def share_job(
-    log: str, name: str, entry: Mapping[str, Any], threads: int, number: int, jobs: int, path: str
-) -> None:
-    with running(log) as folder:
-        Stage(ANALYSES[name], folder, entry, threads).run_share(Shard(number, jobs), path)
-
-
-@dataclass(frozen=True)
 class Stage:
-    """An analysis of the dataset that is prepared in `folder`."""
+    """`inputs` has the work of the `table` and of earlier stages by name, and any `shares`."""
 
-    analysis: Analysis
-    folder: Path
-    entry: Mapping[str, Any]
-    """The dataset's settings."""
-    threads: int = 1
+    def __init__(self, analysis: Analysis, entry: Entry, inputs: Mapping[str, Any]) -> None:
+        prepared = Prepared.load(inputs["table"], entry)
+        self.analysis, self.inputs = analysis, inputs
+        self.dataset = prepared.dataset(analysis, entry)
+        self.settings: Any = analysis.settings(**entry.get(analysis.name, {}))
+        self.seed: int = entry["seed"]
+        with naming_table(entry):
+            analysis.check(self.dataset, entry)
+        used = {part: prepared.columns.get(part) for part in analysis.design}
+        used |= {key: entry.get(key) for key in ("seed", *analysis.options, analysis.name)}
+        self.used = {key: value for key, value in used.items() if value is not None}
 
-    def run_share(self, shard: Shard, path: PathLike) -> None:
-        """Run one job's share of the tasks, and keep their results at `path`."""
-        dataset = self._dataset()
+    def given(self) -> dict[str, Any]:
+        """The seed, and the results that this stage builds on or, if they succeeded, follows."""
+        names = (*self.analysis.requires, *self.analysis.follows)
+        found = {name: load(Path(self.inputs[name], RESULT)) for name in self.inputs.keys() & names}
+        followed = {name: each for name, each in found.items() if not isinstance(each, Failure)}
+        required = {name: succeeded(found[name]) for name in self.analysis.requires}
+        return {"seed": self.seed, **followed, **required}
 
-        def work() -> object:
-            tasks = self.analysis.module("stage").tasks(dataset, self._settings(), **self._given())
-            return run_shard(tasks, self.analysis.name, shard=shard, threads=self.threads)
+    def run_tasks(self, tasks: Callable[..., Any], combine: Callable[..., T], threads: int) -> T:
+        """Combine the results of the stage's tasks, from the jobs that shared them or this one."""
+        given = self.given()
+        if shares := self.inputs.get("shares"):
+            done = gather(succeeded(load(path)) for path in shares)
+        else:
+            every = tasks(self.dataset, self.settings, **given)
+            done = run_tasks(every, self.analysis.name, threads=threads)
+        return combine(self.dataset, self.settings, done, threads=threads, **given)
 
-        save(attempt(work), path)
+    def save(self, compute: Callable[[], object], work: PathLike) -> None:
+        """Keep the result of `compute` with its files. If it fails, its outputs hold the reason."""
+        with building(work) as folder:
+            files = folder / FILES
 
-    def run(self, shards: Sequence[PathLike] = (), *, digest: str = "", repairs: int = 0) -> None:
-        """Write all that the stage gives. If it fails, each of its outputs holds the reason."""
-        name, dataset = self.analysis.name, self._dataset()
-        prepared = read_records(self.folder)["table"]
-        used = {part: prepared.settings.get(part) for part in self.analysis.design}
-        used |= {key: self.entry.get(key) for key in ("seed", *self.analysis.options, name)}
-        settings = {key: value for key, value in used.items() if value is not None}
-        record = Record(
-            table=prepared.table,
-            settings=settings,
-            versions=versions(),
-            digest=digest,
-            repairs=repairs,
-        )
-        with publishing(self.folder, name, record) as scratch:
-
-            def work() -> object:
-                result = self._result(dataset, shards)
-                self.analysis.module("stage").write(result, dataset.table, scratch)
+            def written() -> object:
+                result = compute()
+                self.analysis.module("stage").write(result, self.dataset.table, files)
                 return result
 
-            result = attempt(work)
-            if isinstance(result, Failure):
-                shutil.rmtree(scratch)
-                chapter = self._chapter(result, {})
-            else:
-                text = self.analysis.module("text").section
-                drawn = attempt(partial(self._draw, result, dataset.table, scratch))
-                chapter = self._chapter(attempt(partial(text, result, dataset.table)), drawn)
-            self._complete(scratch, chapter.section.failures, failed=isinstance(result, Failure))
-        if is_built_on(name):
-            save(result, self.folder / "work" / f"{name}.pickle")
-        chapter.save(self.folder / "work" / f"{name}.json")
-
-    def _dataset(self) -> Dataset:
-        prepared = load(self.folder / "work/prepared.pickle")
-        dataset: Dataset = prepared.dataset(self.analysis, self.entry, self.folder)
-        return dataset
-
-    def _settings(self) -> object:
-        return self.analysis.settings(**self.entry.get(self.analysis.name, {}))
-
-    def _given(self) -> dict[str, Any]:
-        work, analysis = self.folder / "work", self.analysis
-        earlier = {name: require(work / f"{name}.pickle") for name in analysis.requires}
-        for name in analysis.follows:
-            result = load(work / f"{name}.pickle") if name in self.entry["stages"] else None
-            earlier[name] = None if isinstance(result, Failure) else result
-        return {key: self.entry.get(key) for key in ("seed", *analysis.options)} | earlier
-
-    def _result(self, dataset: Dataset, shards: Sequence[PathLike]) -> object:
-        stage, settings, given = self.analysis.module("stage"), self._settings(), self._given()
-        if not self.analysis.splits:
-            return stage.run(dataset, settings, threads=self.threads, **given)
-        if shards:
-            done = gather(map(require, shards))
-        else:
-            tasks = stage.tasks(dataset, settings, **given)
-            done = run_tasks(tasks, self.analysis.name, threads=self.threads)
-        return stage.combine(dataset, settings, done, threads=self.threads, **given)
-
-    def _draw(self, result: object, table: Table, scratch: Path) -> dict[str, str]:
-        # Slow to load, and a job that runs a share of the tasks draws nothing.
-        from cotaxa.analyses.style import house_style
-        from cotaxa.analyses.style import save as save_figure
-
-        captions = {}
-        with house_style():
-            for drawing in self.analysis.module("figures").draw(result, table):
-                save_figure(drawing, scratch / "figures")
-                captions[drawing.name] = drawing.caption
-        return captions
-
-    def _chapter(self, section: Section | Failure, drawn: dict[str, str] | Failure) -> Chapter:
-        name = self.analysis.name
-        if isinstance(section, Failure):
-            failure = f"The {name} stage failed. {section.reason}"
-            section = Section(name.capitalize(), failures=[failure])
-        if isinstance(drawn, Failure):
-            failure = f"The figures of the {name} stage failed. {drawn.reason}"
-            section, drawn = replace(section, failures=[*section.failures, failure]), {}
-        return Chapter(name, self.analysis.heading, section, drawn)
-
-    def _complete(self, scratch: Path, failures: Sequence[str], *, failed: bool) -> None:
-        """Make every declared output exist, so that the report can still be written."""
-        reason = " ".join(failures)
-        for name in self.analysis.folders:
-            (scratch / name).mkdir(parents=True, exist_ok=True)
-            if failed:
-                write_text(reason + "\n", scratch / name / "FAILED.txt")
-        for name in self.analysis.files:
-            if (scratch / "figures" / name).exists():
-                shutil.copy(scratch / "figures" / name, scratch / name)
-            elif not (scratch / name).exists():
-                write_tsv(pd.DataFrame({"failed": [reason]}), scratch / name)
+            if isinstance(result := attempt(written), Failure):
+                shutil.rmtree(files, ignore_errors=True)
+                reason = f"The {self.analysis.name} stage failed. {result.reason}"
+                for name in self.analysis.folders:
+                    write_text(reason + "\n", files / name / "FAILED.txt")
+                for name in self.analysis.files:
+                    write_tsv(pd.DataFrame({"failed": [reason]}), files / name)
+            for name in self.analysis.folders:
+                (files / name).mkdir(parents=True, exist_ok=True)
+            save(result, folder / RESULT)
+            Record(settings=self.used, versions=versions()).save(folder / RECORD)

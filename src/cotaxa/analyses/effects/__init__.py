@@ -1,5 +1,8 @@
 """Which taxa change with a group, a covariate or time."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from pydantic import Field
 
 from cotaxa.analyses.analysis import Analysis
@@ -18,15 +21,26 @@ class Settings(BaseSettings):
     absolute, and not relative to the typical taxon."""
 
 
+def _check(dataset: Any, entry: Mapping[str, Any]) -> None:
+    ANALYSIS.module("stage").check(dataset, Settings(**entry["effects"]))
+
+
 ANALYSIS = Analysis(
     package=__name__,
     description="Estimate each taxon's change with the group, the covariates and time.",
     heading="What differs?",
     settings=Settings,
-    outputs=("effects/",),
+    outputs=(
+        "effects/effects.tsv",
+        "effects/terms.tsv",
+        "effects/overall.tsv",
+        "effects/pairwise.tsv",
+        "effects/set_aside.tsv",
+        "effects/left_out.tsv",
+    ),
     design=("subject", "group", "covariates", "time"),
     all_metadata=True,
     applies=lambda dataset: any(map(dataset.get, ("group", "covariates", "time"))),
     applies_to="a group, a covariate or a time",
-    workload="light",
+    check=_check,
 )

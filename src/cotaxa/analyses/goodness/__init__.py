@@ -27,11 +27,9 @@ ANALYSIS = Analysis(
     description="Test and rank the families, and give their parameters intervals.",
     heading="Which model fits?",
     settings=ComparisonSettings,
-    outputs=("comparison.tsv", "tests/"),
+    outputs=("comparison.tsv", "tests/misfit.tsv", "tests/parameters.tsv", "tests/taus.tsv"),
     design=("subject",),
     takes_repeats=True,
     requires=("models",),
     follows=("mixtures",),
-    splits=True,
-    workload="resampling",
 )

@@ -6,5 +6,4 @@ ANALYSIS = Analysis(
     package=__name__,
     description="Fit each taxon's share with every margin family.",
     outputs=("margins.tsv",),
-    workload="light",
 )

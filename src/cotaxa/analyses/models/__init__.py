@@ -1,5 +1,9 @@
 """Every family, fitted to the whole table and to focus compositions."""
 
+from collections.abc import Mapping
+from itertools import chain
+from typing import Any
+
 from pydantic import Field, field_validator
 
 from cotaxa.analyses.analysis import Analysis
@@ -29,11 +33,18 @@ class ModelSettings(BaseSettings):
         return names
 
 
+def _check_focus(dataset: Any, entry: Mapping[str, Any]) -> None:
+    focus = entry.get("taxa", ())
+    for taxon in chain(*focus.values()) if isinstance(focus, Mapping) else focus:
+        dataset.table.taxon(taxon)
+
+
 ANALYSIS = Analysis(
     package=__name__,
     description="Fit every joint family to the whole table and to the focus compositions.",
     settings=ModelSettings,
-    outputs=("models/",),
+    outputs=("models/*.*.json",),
+    check=_check_focus,
     design=("subject", "group", "covariates"),
     options=("taxa",),
 )

@@ -9,5 +9,4 @@ ANALYSIS = Analysis(
     outputs=("numbers.tsv", *(f"figure{n}.{end}" for n in range(1, 5) for end in ("png", "pdf"))),
     applies=lambda dataset: bool(dataset.get("regenerate_paper")),
     selectable=False,
-    workload="light",
 )

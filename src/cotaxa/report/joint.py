@@ -1,36 +1,13 @@
-"""A dataset of several tables: each is prepared and analysed in its own folder, then joined."""
-
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+"""The report's account of a dataset of several tables."""
 
 import pandas as pd
 
 from cotaxa.analyses.section import Listing, Section
-from cotaxa.errors import CotaxaError
 from cotaxa.tables.table import Table
-from cotaxa.workflow.layout import TABLES
-
-
-@contextmanager
-def naming_table(folder: Path) -> Iterator[None]:
-    """Say which table a refusal is about, if `folder` holds the results of one of several."""
-    try:
-        yield
-    except CotaxaError as error:
-        if folder.parent.name != TABLES:
-            raise
-        raise CotaxaError(f"In {folder.name}: {error}") from None
-
-
-def joint_ledger(tables: Mapping[str, Table], joined: Table) -> pd.DataFrame:
-    rows = [(f"{name}, filtered", *table.shape, table.total) for name, table in tables.items()]
-    rows.append(("samples that are in every table", *joined.shape, joined.total))
-    return pd.DataFrame(rows, columns=["step", "samples", "taxa", "reads"])
 
 
 def joint_section(joined: Table, ledger: pd.DataFrame, description: str | None) -> Section:
-    """The report's account of how the tables were matched."""
+    """How the tables were matched."""
     sizes = joined.taxa["table"].value_counts(sort=False)
     tables = ", ".join(f"{name} ({size:,} taxa)" for name, size in sizes.items())
     kept = f"{joined.shape[0]:,} samples are in all of the tables: {tables}."
@@ -50,7 +27,7 @@ def joint_section(joined: Table, ledger: pd.DataFrame, description: str | None) 
             *filter(None, [description]),
             "Each table was filtered apart and has a scale of its own. The network joins them, on "
             "the samples that all have. Every other analysis takes one table at a time, with all "
-            f"of its samples, and its files are in that table's folder under {TABLES}/.",
+            "of its samples, and its files are in that table's folder under tables/.",
         ],
         listings=[
             Listing("The tables, and what they share", ledger, "filters.tsv"),

@@ -1,0 +1,21 @@
+"""Fit each taxon's share with every margin family."""
+
+from typing import TYPE_CHECKING
+
+from cotaxa.analyses.margins import ANALYSIS
+from cotaxa.analyses.margins.stage import run
+from cotaxa.workflow.jobs import running
+from cotaxa.workflow.stages import Stage
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import Snakemake, snakemake
+
+
+def main(job: "Snakemake") -> None:
+    with running(job.log[0]):
+        stage = Stage(ANALYSIS, job.params["dataset"], dict(job.input.items()))
+        stage.save(lambda: run(stage.dataset, stage.settings, seed=stage.seed), job.output[0])
+
+
+if __name__ == "__main__":
+    main(snakemake)

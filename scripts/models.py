@@ -1,0 +1,22 @@
+"""Fit every joint family to the whole table and to the focus compositions."""
+
+from typing import TYPE_CHECKING
+
+from cotaxa.analyses.models import ANALYSIS
+from cotaxa.analyses.models.stage import run
+from cotaxa.workflow.jobs import running
+from cotaxa.workflow.stages import Stage
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import Snakemake, snakemake
+
+
+def main(job: "Snakemake") -> None:
+    with running(job.log[0]):
+        stage = Stage(ANALYSIS, job.params["dataset"], dict(job.input.items()))
+        given = {"seed": stage.seed, "threads": job.threads, "taxa": stage.used.get("taxa")}
+        stage.save(lambda: run(stage.dataset, stage.settings, **given), job.output[0])
+
+
+if __name__ == "__main__":
+    main(snakemake)
