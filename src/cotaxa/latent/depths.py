@@ -3,6 +3,7 @@
 import numpy as np
 
 from cotaxa.arrays import Array
+from cotaxa.tables.transforms import are_counts
 
 LARGEST_LEAST_COUNT = 3000
 SMALLEST_VALUES = 8
@@ -11,18 +12,19 @@ TIES_AT_THRESHOLD = 5
 
 
 def as_reads(values: Array) -> Array:
-    """`values` if they are whole, else the counts behind them, else stand-ins for those counts.
+    """`values` if they are counts, else the counts behind them, else stand-ins for those counts.
 
     >>> as_reads(np.array([[0.0, 3 / 20, 7 / 20, 10 / 20], [1 / 9, 0.0, 3 / 9, 5 / 9]])).tolist()
     [[0.0, 3.0, 7.0, 10.0], [1.0, 0.0, 3.0, 5.0]]
     """
-    if (values == np.rint(values)).all():
+    if are_counts(values):
         return _above_threshold(values)
     ordered = np.sort(np.where(values > 0, values, np.inf), axis=1)[:, :SMALLEST_VALUES]
     least = ordered[:, :1]
     ratios = np.where(np.isfinite(ordered), ordered / least, 1)
     # The search is slow where it fails, so a hundred samples decide whether to go on.
     promising = (_least_counts(ratios[:: len(ratios) // 100 + 1]) > 0).mean() > 0.7
+    promising &= (values % 1).any()  # Rounded shares are multiples of 1, whatever a read is.
     least_counts = _least_counts(ratios) if promising else np.zeros(len(ratios))
     # Rounding makes whole numbers too, but there the least values tie although they are not 1.
     tied = (ratios[:, 1] == 1) & np.isfinite(ordered[:, 1])

@@ -12,6 +12,7 @@ from cotaxa.arrays import Array, BoolArray, IntArray
 from cotaxa.errors import CotaxaError, some
 from cotaxa.latent.depths import as_reads
 from cotaxa.study.design import Design
+from cotaxa.tables.transforms import are_counts, refuse_transformed
 
 FEWEST_SAMPLES = 10
 FEWEST_SUBJECTS = 5
@@ -53,6 +54,7 @@ class Observations:
         values = _checked(counts)
         lacks = np.full(len(values), None)
         for table, own in _by_table(tables).items():
+            refuse_transformed(values[:, own])
             lacks[pd.isna(lacks) & ~values[:, own].any(axis=1)] = f"reads{table}"
         for name, column in design.covariates.items():
             left = pd.isna(lacks)
@@ -80,7 +82,7 @@ class Observations:
         return {
             table: usable.reads[:, usable.taxa.isin(self.taxa[own])].sum(axis=1)
             for table, own in _by_table(self.tables).items()
-            if (self.values[:, own] % 1 == 0).all()
+            if are_counts(self.values[:, own])
         }
 
     def table_numbers(self, taxa: pd.Index) -> IntArray | None:
@@ -171,6 +173,7 @@ def _checked(frame: pd.DataFrame) -> Array:
         row, column = wrong[0]
         raise CotaxaError(
             f"Sample {frame.index[row]} has {values[row, column]} for taxon "
-            f"{frame.columns[column]}. Give counts or proportions, with 0 for an absent taxon."
+            f"{frame.columns[column]}. Give counts or proportions, with 0 for an absent taxon, "
+            "before any log or other transform."
         )
     return np.where(values > NEGLIGIBLE * values.sum(axis=1, keepdims=True), values, 0)

@@ -23,6 +23,7 @@ from cotaxa.tables.stacked import unstack
 from cotaxa.tables.subtotals import without_subtotals
 from cotaxa.tables.table import Table
 from cotaxa.tables.totals import without_totals
+from cotaxa.tables.transforms import refuse_transformed
 
 
 @dataclass
@@ -143,6 +144,7 @@ def assemble(
     matrix = draft.matrix
     draft.notes += settle_faults(raw, draft.faults(), len(samples.ids) * len(taxa.ids), matrix.nnz)
     table = Table.from_matrix(matrix, samples.ids, taxa.ids, taxa.about["lineage"].tolist())
+    refuse_transformed(table.matrix)
     if raw.is_relative:
         table = replace(table, matrix=table.matrix.astype(np.float64))
     table = replace(table, removals=tuple(draft.removals))
@@ -162,11 +164,13 @@ def _texts(lines: sparse.sparray, faults: pd.DataFrame, at: int) -> list[str]:
 def _notes_on_kind(table: Table) -> list[Note]:
     sums = table.matrix.sum(axis=1)
     if table.kind == "proportions":
+        is_whole = not (table.matrix.data % 1).any()
         text = (
-            "Not all values are whole, so they were read as relative abundances and not as counts. "
+            f"{'The values are rounded shares' if is_whole else 'Not all values are whole'}, so "
+            "they were read as relative abundances and not as counts. "
             f"Samples add up to between {sums.min():,.6g} and {sums.max():,.6g}."
         )
-        return [] if are_shares(sums) else [Note(text)]
+        return [] if are_shares(sums) and not is_whole else [Note(text)]
     if table.matrix.nnz and table.matrix.data.max() == 1:
         text = (
             "Every value is 0 or 1, and was read as a count. If they only say whether a taxon is "

@@ -51,6 +51,6 @@ def complaint(text: str, row: str, column: str, line: int) -> str:
         )
     if not text:
         return f"A cell is empty: {cell[3:]}. Write 0 if the taxon was not found there."
-    if parse_number(text)[0] < 0:
+    if parse_number(text)[0] < 0 or text.casefold() == "-inf":
         return f"{cell} is negative. Give counts or proportions, before any log or other transform."
     return f"{cell} is not a number. Write the count there, or 0 if the taxon was not found."

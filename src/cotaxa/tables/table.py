@@ -16,6 +16,7 @@ from cotaxa.tables.labels import describe_taxa, short_id, unique_labels
 from cotaxa.tables.lineages import is_lineage
 from cotaxa.tables.names import fold
 from cotaxa.tables.notes import Note, Removal
+from cotaxa.tables.transforms import are_counts
 
 MOST_DENSE_CELLS = 500_000_000
 LARGEST_VALUE = 1e15
@@ -54,7 +55,7 @@ class Table:
         lineages: Sequence[str] | None = None,
         notes: Iterable[str | Note] = (),
     ) -> Self:
-        """A table from a matrix of samples by taxa. Whole numbers are counts.
+        """A table from a matrix of samples by taxa. Whole numbers are counts, or rounded shares.
 
         Parameters
         ----------
@@ -84,8 +85,7 @@ class Table:
             values = values.copy()
             values.sum_duplicates()
             values.eliminate_zeros()
-        whole = values.dtype.kind != "f" or np.array_equal(values.data, np.rint(values.data))
-        values.data = values.data.astype(np.int64 if whole else np.float64, copy=False)
+        values.data = values.data.astype(np.int64 if are_counts(values) else np.float64, copy=False)
         return cls(
             values,
             describe_taxa(taxon_ids, [""] * len(taxon_ids) if lineages is None else lineages),

@@ -16,6 +16,7 @@ from cotaxa.study.design import Design
 
 PURPOSE = "Estimating effects"
 MOST_TAXA = 50_000
+MOST_CYCLES = 50
 
 
 class NothingTestedError(CotaxaError):
@@ -50,7 +51,7 @@ def prepare(
     """Raises `TooSmallError` if too few samples or taxa are left."""
     columns = typed(design_columns(design), reference)
     if load is not None:
-        columns[f"{load.name} (the load)"] = _checked(load)
+        columns[f"{load.name} (the load)"] = checked_load(load)
     # Changes within a very few subjects can still be told, so these are no limit here.
     is_few = design.subject is not None and design.n_subjects < FEWEST_SUBJECTS
     subject, held = (None, design.subject) if is_few else (design.subject, None)
@@ -100,10 +101,18 @@ def design_columns(design: Design) -> pd.DataFrame:
     return pd.DataFrame(columns, index=design.samples)
 
 
-def _checked(load: pd.Series) -> Array:
+def checked_load(load: pd.Series) -> Array:
+    """Loads differ severalfold. Their logarithms, and cycles of qPCR, are small and alike."""
     if load.dtype == "category" or (load <= 0).any() or load.isna().all():
         raise CotaxaError(
             f"The load {load.name!r} must hold numbers above 0, such as cells per gram, and not "
             "their logarithms. Leave a cell empty if its load is unknown."
+        )
+    low, high = load.quantile([0.1, 0.9])
+    if load.min() >= 1 and load.max() <= MOST_CYCLES and low < high < 3 * low:
+        raise CotaxaError(
+            f"The load {load.name!r} lies between {load.min():.3g} and {load.max():.3g}, as "
+            "logarithms or Ct values do. Give the amount itself, such as cells per gram: 10^x for "
+            "log10 values, and 2^-Ct for Ct values. If it is the amount, give it in a smaller unit."
         )
     return np.asarray(load)

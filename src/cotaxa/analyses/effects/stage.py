@@ -10,7 +10,12 @@ from threadpoolctl import threadpool_limits
 from cotaxa.analyses.effects import Settings
 from cotaxa.analyses.effects.estimate import estimate_effects
 from cotaxa.analyses.effects.result import COLUMNS, Effects
-from cotaxa.analyses.effects.samples import NothingTestedError, design_columns, prepare
+from cotaxa.analyses.effects.samples import (
+    NothingTestedError,
+    checked_load,
+    design_columns,
+    prepare,
+)
 from cotaxa.analyses.effects.terms import FEWEST_IN_LEVEL, typed
 from cotaxa.analyses.labelled import labelled
 from cotaxa.files import write_tsv
@@ -68,8 +73,11 @@ def run(dataset: Dataset, settings: Settings, *, seed: int, threads: int = 1) ->
 
 
 def check(dataset: Dataset, settings: Settings) -> None:
-    """Refuse a misspelt reference or load, before any stage has run."""
-    if reference := _named(dataset.table, settings)[0]:
+    """Refuse a misspelt reference or an unusable load, before any stage has run."""
+    reference, load = _named(dataset.table, settings)
+    if load is not None:
+        checked_load(load)
+    if reference:
         typed(design_columns(dataset.design), reference)
 
 

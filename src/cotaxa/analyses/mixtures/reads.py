@@ -8,6 +8,7 @@ from cotaxa.arrays import Array, IntArray
 from cotaxa.errors import CotaxaError
 from cotaxa.families.composition import closure
 from cotaxa.latent.depths import as_reads
+from cotaxa.tables.transforms import are_counts
 
 CountSource: TypeAlias = Literal["table", "recovered", "depth"]
 
@@ -22,13 +23,13 @@ class NoCountsError(CotaxaError):
 def read_counts(
     values: Array, depths: IntArray | int | None = None
 ) -> tuple[IntArray, CountSource]:
-    """`values` if they are whole, else their shares of `depths` reads, else the counts behind them.
+    """`values` if they are counts, else their shares of `depths` reads, else those behind them.
 
     >>> counts, source = read_counts(np.array([[0.0, 0.15, 0.35, 0.5], [1 / 9, 0.0, 3 / 9, 5 / 9]]))
     >>> counts.tolist(), source
     ([[0, 3, 7, 10], [1, 0, 3, 5]], 'recovered')
     """
-    if (values == np.rint(values)).all():
+    if are_counts(values):
         return values.astype(np.int64), "table"
     counts, filled = np.zeros(values.shape, np.int64), values.any(axis=1)
     if depths is not None:

@@ -38,6 +38,7 @@ from cotaxa.study.dataset import Dataset
 from cotaxa.study.design import Column
 from cotaxa.study.subjects import deal_folds
 from cotaxa.tables.table import Table
+from cotaxa.tables.transforms import refuse_transformed
 
 FEWEST_TO_CUT = 20
 """With fewer subjects, sampled repeatedly, the parts of a continuum are sets of individuals."""
@@ -143,6 +144,7 @@ def find_types(
     chosen = MixtureSettings(**settings)
     given = chosen.depth if depths is None else depths_of(data, depths, len(values))
     dataset = with_repeats(as_dataset(counts, subject=subject, group=group))
+    refuse_transformed(dataset.table.matrix)
     plan = TypeSearch(dataset, *read_counts(values, given), taxa, chosen, root_seed(rng))
     return plan.combine(run_tasks(plan.tasks(), "Fitting mixtures", threads=threads), threads)
 
