@@ -33,8 +33,8 @@ def read(source: InputFile) -> RawTable:
             header = list(map(key, row.cells()))
             samples.append(tags.pop("sampleid", "") or source.file.name)
         elif first.startswith("@"):
-            tag, _, text = " ".join(row.cells()).partition(":")
-            tags[key(tag)] = text.strip()
+            tag, _, text = first.partition(":")
+            tags[key(tag)] = text.strip() or row.cell(1)
         elif header and not first.startswith("#"):
             cells = {name: row.cell(at) for at, name in enumerate(header)}
             taxon = cells["taxid"] or cells.get("taxpathsn", "")
