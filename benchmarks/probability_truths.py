@@ -17,7 +17,7 @@ from cotaxa import (
 )
 from cotaxa.arrays import Array
 from cotaxa.families.base import Model
-from cotaxa.latent.margins import KNOTS
+from cotaxa.latent.scores.margins import KNOTS
 from cotaxa.margins.margin import Margin
 
 

@@ -20,7 +20,7 @@ from cotaxa import (
 from cotaxa.cli import probability
 from cotaxa.families.probability.events import QUADRATURE_ERROR
 from cotaxa.families.probability.sequencing import _quantile
-from cotaxa.latent.margins import KNOTS
+from cotaxa.latent.scores.margins import KNOTS
 from cotaxa.margins.margin import Margin
 
 

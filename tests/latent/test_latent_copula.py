@@ -14,9 +14,9 @@ from cotaxa.families.composition import closure
 from cotaxa.families.counts.latent_copula import MAX_TAXA
 from cotaxa.latent.closure import true_shares
 from cotaxa.latent.correlation import fit_covariance, nearest_root
-from cotaxa.latent.margins import KNOTS
 from cotaxa.latent.means import hermite_coefficients
 from cotaxa.latent.moments import invert_mehler
+from cotaxa.latent.scores.margins import KNOTS
 
 
 def logistic_normal(n, depths, seed, taxa=8):

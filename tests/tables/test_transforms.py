@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from cotaxa import CotaxaError, effects, network, read_table
-from cotaxa.latent.depths import as_reads
+from cotaxa.latent.scores import as_reads
 from cotaxa.tables.table import Table
 from cotaxa.tables.transforms import refuse_transformed
 

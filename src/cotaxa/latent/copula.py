@@ -10,9 +10,9 @@ from cotaxa.arrays import Array, IntArray
 from cotaxa.latent.closure import Parameters, before_closure, true_shares
 from cotaxa.latent.clusters import find_clusters
 from cotaxa.latent.correlation import fit_covariance, nearest_root
-from cotaxa.latent.margins import KNOTS
 from cotaxa.latent.means import Terms, fit_effects, hermite_coefficients, means_of, normal_scores
 from cotaxa.latent.moments import invert_mehler
+from cotaxa.latent.scores.margins import KNOTS
 from cotaxa.latent.whitening import indicators
 from cotaxa.matrices import clip_eigenvalues
 

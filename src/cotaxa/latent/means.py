@@ -12,7 +12,7 @@ from scipy.special import factorial, ndtr, ndtri, softmax
 
 from cotaxa.arrays import Array, IntArray
 from cotaxa.compiled import compiled
-from cotaxa.latent.margins import KNOTS
+from cotaxa.latent.scores.margins import KNOTS
 
 STRETCH = 3
 """Curves over t are kept at `STRETCH * KNOTS`."""

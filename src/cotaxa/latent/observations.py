@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from cotaxa.arrays import Array, BoolArray, IntArray
 from cotaxa.errors import CotaxaError, some
-from cotaxa.latent.depths import as_reads
+from cotaxa.latent.scores import as_reads
 from cotaxa.study.design import Design
 from cotaxa.tables.transforms import are_counts, refuse_transformed
 

@@ -7,9 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cotaxa.arrays import Array, BoolArray, IntArray
-from cotaxa.latent.depths import as_reads
 from cotaxa.latent.relatives import Components, find_links, profiles, repeated_subjects
-from cotaxa.latent.scores import latent_scores
+from cotaxa.latent.scores import as_reads, latent_scores
 from cotaxa.latent.whitening import indicators
 from cotaxa.study.columns import as_labels
 from cotaxa.study.subjects import number_subjects

@@ -9,7 +9,7 @@ from scipy.special import softmax
 import cotaxa
 from cotaxa.analyses.multiple_testing import ranked
 from cotaxa.errors import CotaxaError
-from cotaxa.latent.depths import as_reads
+from cotaxa.latent.scores import as_reads
 
 
 def by_pair(found):

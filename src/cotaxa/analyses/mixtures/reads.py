@@ -7,7 +7,7 @@ import numpy as np
 from cotaxa.arrays import Array, IntArray
 from cotaxa.errors import CotaxaError
 from cotaxa.families.composition import closure
-from cotaxa.latent.depths import as_reads
+from cotaxa.latent.scores import as_reads
 from cotaxa.tables.transforms import are_counts
 
 CountSource: TypeAlias = Literal["table", "recovered", "depth"]

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from cotaxa.arrays import Array, IntArray
-from cotaxa.latent.margins import GridMargins, deconvolve
-from cotaxa.latent.scale import reference_reads, sample_scale
+from cotaxa.latent.scores.margins import GridMargins, deconvolve
+from cotaxa.latent.scores.scale import reference_reads, sample_scale
 
 TOLERANCE = 0.001
 """Of the margins, which bounds the steps of their fit however many samples there are."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from cotaxa.arrays import Array
-from cotaxa.latent.margins import deconvolve
+from cotaxa.latent.scores.margins import deconvolve
 
 TOLERANCE = 0.01
 """Rough margins will do, since the scale averages over all of them."""

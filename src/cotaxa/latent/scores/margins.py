@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri, softmax, xlog1py, xlogy
 
 from cotaxa.arrays import Array
-from cotaxa.latent.bins import Bins, log_odds
+from cotaxa.latent.scores.bins import Bins, log_odds
 
 Likelihood: TypeAlias = NDArray[np.float32]
 
