@@ -1,12 +1,13 @@
 """What every analysis is given: a table and the design of its study."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import pandas as pd
 
 from cotaxa.study.design import Design
+from cotaxa.study.formulas import formula_columns, renamed
 from cotaxa.tables.table import Table
 
 
@@ -20,18 +21,33 @@ class Dataset:
         cls,
         table: Table,
         *,
-        subject: str | None = None,
+        subject: str | Sequence[str] | None = None,
         group: str | None = None,
         time: str | None = None,
         covariates: Sequence[str] = (),
+        formula: str | None = None,
+        reference: Mapping[str, object] | None = None,
+        load: str | None = None,
     ) -> Self:
         """`table`, with the design that these columns of its metadata make."""
-        columns = pd.concat(map(table.column, covariates), axis="columns") if covariates else None
+
+        def spelt(name: str) -> str:
+            return str(table.column(name).name)
+
+        def columns(names: Sequence[str]) -> pd.DataFrame | None:
+            return table.metadata[list(map(spelt, names))] if names else None
+
+        if formula:
+            formula, others = renamed(formula, spelt), {spelt(n) for n in (group, time) if n}
+            covariates = [*(n for n in formula_columns(formula) if n not in others), *covariates]
         design = Design.parse(
             pd.DataFrame(index=table.sample_ids),
-            covariates=columns,
-            subject=table.column(subject) if subject else None,
+            covariates=columns(covariates),
+            subject=columns([subject] if isinstance(subject, str) else subject or ()),
             group=table.column(group) if group else None,
             time=table.column(time) if time else None,
+            formula=formula,
+            reference={spelt(name): level for name, level in (reference or {}).items()},
+            load=table.column(load) if load else None,
         )
         return cls(table, design)

@@ -1,6 +1,7 @@
 """Who gave each sample, when, in which group and under which conditions: parsed once."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Self, TypeAlias
 
@@ -10,8 +11,11 @@ from numpy.typing import ArrayLike
 
 from cotaxa.arrays import BoolArray, IntArray
 from cotaxa.errors import CotaxaError, some
-from cotaxa.study.columns import as_categories, parse
-from cotaxa.study.subjects import number_subjects
+from cotaxa.study.checks import Check
+from cotaxa.study.columns import as_categories, as_labels, parse
+from cotaxa.study.formulas import formula_columns
+from cotaxa.study.levels import control_first, with_reference
+from cotaxa.study.subjects import is_nested, number_subjects
 from cotaxa.study.times import parse_times
 
 Column: TypeAlias = pd.Series | ArrayLike
@@ -27,11 +31,25 @@ class Design:
 
     covariates: pd.DataFrame
     subject: pd.Series | None = None
+    """The level that is followed in time: the finest that was declared, or else found."""
     group: pd.Series | None = None
     time: pd.Series | None = None
     """In the user's units. Dates are days since the earliest."""
     time_unit: str = ""
     """In the singular, such as "day". Empty if the column does not tell."""
+    _: KW_ONLY
+    other_levels: tuple[pd.Series, ...] = ()
+    """The levels of grouping besides `subject`. Read them all from `clusters`."""
+    formula: str | None = None
+    """Its columns are among `group`, `time` and `covariates`."""
+    visits: Mapping[float, str] = field(default_factory=dict)
+    """Each time's label as it was typed, in order of time."""
+    load: pd.Series | None = None
+    """Each sample's total amount, such as cells per gram."""
+    found: tuple[str, ...] = ()
+    """The columns of `clusters` and `covariates` that nobody declared. Nothing may show their
+    values, or report a term for them."""
+    checks: tuple[Check, ...] = ()
 
     @classmethod
     def parse(
@@ -39,9 +57,12 @@ class Design:
         data: pd.DataFrame | ArrayLike,
         *,
         covariates: pd.DataFrame | Column | None = None,
-        subject: Column | None = None,
+        subject: pd.DataFrame | Column | None = None,
         group: Column | None = None,
         time: Column | None = None,
+        formula: str | None = None,
+        reference: Mapping[str, object] | None = None,
+        load: Column | None = None,
     ) -> Self:
         """Match columns to the samples of a table, and give each its type.
 
@@ -52,10 +73,19 @@ class Design:
             by position.
         covariates : DataFrame, optional
             Numbers, however they are typed, or categories.
-        subject, group : Series, optional
+        subject : Series or DataFrame, optional
+            Labels, or a column of them for each level, such as cage and mouse.
+        group : Series, optional
             Labels. Only an empty cell is missing.
         time : Series, optional
             Numbers, dates, or labels such as "week 3".
+        formula : str, optional
+            Names of the group, the time and covariates, joined by `+`, `*` and `:`.
+        reference : dict, optional
+            By column, the level that the others are compared with. By default it is the first of
+            a Categorical, else the one that is named like a control, else the first when sorted.
+        load : Series, optional
+            Each sample's total amount, such as cells per gram.
 
         Returns
         -------
@@ -68,26 +98,84 @@ class Design:
         >>> design.subjects, design.n_subjects
         (array([0, 1, 0]), 2)
         """
-        has_ids = isinstance(data, pd.DataFrame | pd.Series)
-        samples = data.index if has_ids else pd.RangeIndex(len(np.asarray(data)))  # type: ignore[union-attr]
+        samples, has_ids = samples_of(data)
 
-        def labels(given: Column | None, role: str) -> pd.Series | None:
-            if given is None:
-                return None
-            return as_categories(aligned(given, samples, has_ids, role).iloc[:, 0])
+        def columns(given: pd.DataFrame | Column | None, role: str) -> list[pd.Series]:
+            frame = pd.DataFrame() if given is None else aligned(given, samples, has_ids, role)
+            return [column for _, column in frame.items()]
 
-        typed = pd.DataFrame(index=samples)
-        if covariates is not None:
-            for name, column in aligned(covariates, samples, has_ids, "covariates").items():
-                typed[name] = parse(column).array
-        times, unit = None, ""
-        if time is not None:
-            times, unit = parse_times(aligned(time, samples, has_ids, "time").iloc[:, 0])
-        return cls(typed, labels(subject, "subject"), labels(group, "group"), times, unit)
+        references = {str(name): level for name, level in (reference or {}).items()}
+
+        def in_order(given: pd.Series, typed: pd.Series) -> pd.Series:
+            if str(given.name) in references:
+                return with_reference(typed, references[str(given.name)])
+            is_free = typed.dtype == "category" and given.dtype != "category"
+            return control_first(typed) if is_free else typed
+
+        typed = {c.name: in_order(c, parse(c)).array for c in columns(covariates, "covariates")}
+        groups = [in_order(each, as_categories(each)) for each in columns(group, "group")[:1]]
+        levels = sorted(map(as_categories, columns(subject, "subject")), key=_count)
+        loads = list(map(parse, columns(load, "load")[:1]))
+        design = cls(
+            pd.DataFrame(typed, index=samples),
+            levels.pop() if levels else None,
+            groups[0] if groups else None,
+            other_levels=tuple(levels),
+            formula=formula,
+            load=loads[0] if loads else None,
+        )
+        for given in columns(time, "time")[:1]:
+            times = parse_times(given)
+            visits = as_labels(given).groupby(times.values.to_numpy()).first().to_dict()
+            design = replace(design, time=times.values, time_unit=times.unit, visits=visits)
+        names = list(map(str, design.columns))
+        if unknown := [name for name in references if name not in names]:
+            raise CotaxaError(
+                f"A reference level is set for {some(unknown)}, which is neither the group nor a "
+                f"covariate. Name one of {some(names, 10)}."
+            )
+        if formula and (unknown := [n for n in formula_columns(formula) if n not in names]):
+            raise CotaxaError(
+                f"The formula names {some(unknown)}, which is not among the columns that were "
+                f"given ({some(names, 10)})."
+            )
+        return design
 
     @property
     def samples(self) -> pd.Index:
         return self.covariates.index
+
+    @property
+    def columns(self) -> pd.DataFrame:
+        """The group, the time and the covariates. One that has two parts keeps the first."""
+        parts = [part for part in (self.group, self.time) if part is not None]
+        columns: dict[object, object] = {}
+        for part in (*parts, *(column for _, column in self.covariates.items())):
+            columns.setdefault(part.name, part.array)
+        return pd.DataFrame(columns, index=self.samples)
+
+    @cached_property
+    def clusters(self) -> pd.DataFrame:
+        """A column for each level of grouping, coarsest first. They may be nested or crossed.
+
+        A sample without a label is a cluster of its own.
+        """
+        levels = [*self.other_levels, *([] if self.subject is None else [self.subject])]
+        columns = {level.name: level.array for level in sorted(levels, key=_count)}
+        return pd.DataFrame(columns, index=self.samples)
+
+    @cached_property
+    def units(self) -> IntArray:
+        """Each sample's independent unit: the coarsest level that holds its subjects whole."""
+        for _, level in self.clusters.items():
+            units = number_subjects(level, len(level))
+            if is_nested(self.subjects, units):
+                return units
+        return self.subjects
+
+    @property
+    def n_units(self) -> int:
+        return int(self.units.max(initial=-1)) + 1
 
     @cached_property
     def subjects(self) -> IntArray:
@@ -103,6 +191,15 @@ class Design:
         """Which samples have a value of every covariate."""
         return np.asarray(self.covariates.notna().all(axis="columns"), dtype=bool)
 
+    def matched(self, data: pd.DataFrame | ArrayLike) -> Self:
+        """The design of a table's samples, in its order."""
+        samples, has_ids = samples_of(data)
+        places = pd.Series(np.arange(len(self.samples)), self.samples)
+        rows = aligned(places, samples, has_ids, "the design").iloc[:, 0]
+        if rows.isna().any():
+            raise CotaxaError(f"The design lacks the samples {some(samples[rows.isna()])}.")
+        return self.take(rows.to_numpy(dtype=np.int64))
+
     def take(self, rows: BoolArray | IntArray) -> Self:
         """The design of some samples, chosen by a mask or by position. Unused levels go."""
 
@@ -117,7 +214,20 @@ class Design:
             subject=None if self.subject is None else cut(self.subject),
             group=None if self.group is None else cut(self.group),
             time=None if self.time is None else cut(self.time),
+            load=None if self.load is None else cut(self.load),
+            other_levels=tuple(map(cut, self.other_levels)),
         )
+
+
+def _count(level: pd.Series) -> int:
+    return int(level.nunique() + level.isna().sum())
+
+
+def samples_of(data: pd.DataFrame | ArrayLike) -> tuple[pd.Index, bool]:
+    """A table's samples, and whether these are its own ids."""
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return data.index, True
+    return pd.RangeIndex(len(np.asarray(data))), False
 
 
 def aligned(

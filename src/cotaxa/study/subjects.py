@@ -22,6 +22,17 @@ def number_subjects(labels: ArrayLike | None, n: int) -> IntArray:
     return np.asarray(np.where(codes < 0, len(names) + np.cumsum(codes < 0) - 1, codes))
 
 
+def is_nested(fine: IntArray, coarse: IntArray) -> bool:
+    """Whether samples that share a number in `fine` always share one in `coarse`.
+
+    >>> is_nested(np.array([0, 0, 1, 2]), np.array([0, 0, 0, 1]))
+    True
+    """
+    of_fine = np.zeros(fine.max(initial=-1) + 1, dtype=coarse.dtype)
+    of_fine[fine] = coarse
+    return bool((of_fine[fine] == coarse).all())
+
+
 def one_each(subjects: IntArray, rng: np.random.Generator, most: int | None = None) -> IntArray:
     """The rows of one random sample from each subject, or from `most` random subjects."""
     shuffled = rng.permutation(subjects.size)

@@ -1,0 +1,57 @@
+"""The order of a category's levels. The first is the reference."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from cotaxa.errors import CotaxaError, some
+from cotaxa.study.columns import as_categories
+from cotaxa.tables.names import fold
+
+CONTROL = re.compile(
+    r"(healthy )?(controls?|ctrl|ctl)|healthy|hc|normal|placebo|vehicle|sham|mock|untreated"
+    r"|wt|wild[ -]?type|reference|baseline|none|no"
+)
+
+
+def with_reference(column: pd.Series, wanted: object) -> pd.Series:
+    """`column` as categories, of which `wanted` is the first. An order that this breaks is lost.
+
+    >>> list(with_reference(pd.Series([5.0, 10.0, 20.0]), 10).cat.categories)
+    ['10', '5', '20']
+    """
+    if column.dtype != "category":
+        levels = pd.Categorical(column, np.unique(column.dropna())).rename_categories(_spelt)
+        column = as_categories(pd.Series(levels, column.index, name=column.name))
+    first, others = _level(column, wanted), column.cat.categories
+    if first == others[0]:
+        return column
+    return column.cat.reorder_categories([first, *others.drop(first)], ordered=False)
+
+
+def control_first(column: pd.Series) -> pd.Series:
+    """`column` with the level that is named like a control first, if it has just one.
+
+    >>> list(control_first(as_categories(pd.Series(["CD", "Control"]))).cat.categories)
+    ['Control', 'CD']
+    """
+    named = [level for level in column.cat.categories if CONTROL.fullmatch(fold(level))]
+    return with_reference(column, named[0]) if len(named) == 1 else column
+
+
+def _spelt(value: object) -> str:
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def _level(column: pd.Series, wanted: object) -> str:
+    levels, text = list(column.cat.categories), _spelt(wanted).strip()
+    matches = [text] if text in levels else [each for each in levels if fold(each) == fold(text)]
+    if not matches:  # a gap among whole numbers makes pandas spell 2 as 2.0
+        matches = [each for each in levels if each == f"{text}.0"]
+    if len(matches) != 1:
+        raise CotaxaError(
+            f"The reference level {text!r} is not a value of {column.name!r} in the samples that "
+            f"are used. Name one of {some(levels, 10)}."
+        )
+    return str(matches[0])
