@@ -1,5 +1,6 @@
 """`snakemake erp012803` from start to end, against the mock services."""
 
+import shutil
 import subprocess
 
 from benchmarks.invented_study import invent_study
@@ -36,6 +37,9 @@ def test_target_outlasts_faults_and_carries_on_after_an_outage(tmp_path):
         ebi.requests.clear()
         assert "Nothing to be done" in run().stderr
         assert not ebi.requests
+
+        shutil.rmtree(results / "source")
+        assert "rule fetch_study" in subprocess.check_output([*command, "-n"], cwd=ROOT, text=True)
 
     study.check(results / "table.tsv")
     assert (results / "margins.tsv").stat().st_size

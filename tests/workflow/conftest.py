@@ -8,6 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cotaxa.workflow.config import resolve
+from cotaxa.workflow.plan import Plan
+from cotaxa.workflow.prepare import filter_tables, settle_design
+
 ROOT = Path(__file__).parents[2]
 ODD_NAMES = ["<b>Bold</b>", "$x^2$ & co", '=HYPERLINK("a/b")', "</script><img src=x>"]
 QUICK = """
@@ -42,6 +46,11 @@ class Commands:
             shutil.copytree(ROOT / name, folder / name, ignore=lambda *_: ["__pycache__"])
         shutil.copy2(ROOT / "Snakefile", folder)
         return os.environ | {"PYTHONPATH": str(folder / "src")}
+
+    def prepare(self, name="gut", **settings):
+        """Each table of a dataset with these settings, as the first step leaves it."""
+        entry = Plan(resolve({"datasets": {name: settings}})).entry(name)
+        return settle_design(entry, filter_tables(entry))
 
     def would_run(self, *words, **options):
         """The rules that a run would execute."""

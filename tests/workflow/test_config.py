@@ -4,13 +4,14 @@ import tomllib
 
 import pytest
 import yaml
-from cotaxa.workflow.reruns import sources_of
 from snakemake.cli import get_argument_parser
 
 from cotaxa.analyses.registry import ANALYSES
+from cotaxa.cli import launch
 from cotaxa.errors import CotaxaError
-from cotaxa.workflow import manual, project
+from cotaxa.workflow import manual
 from cotaxa.workflow.config import defaults, resolve
+from cotaxa.workflow.digests import sources_of
 from cotaxa.workflow.layout import HOME
 from cotaxa.workflow.resources import WORKLOADS
 
@@ -105,11 +106,11 @@ def test_a_key_may_override_one_that_an_anchor_brought(tmp_path):
     assert resolve(yaml.safe_load(text), [tmp_path / "my.yaml"]).datasets["b"]["rank"] == "family"
 
 
-def test_the_first_releases_defaults_are_a_valid_config_that_runs_every_stage():
-    config = resolve(yaml.safe_load((HOME / "tests/workflow/released/defaults.yaml").read_text()))
+def test_the_first_releases_defaults_are_a_valid_config_that_runs_the_stages_it_names():
+    given = yaml.safe_load((HOME / "tests/workflow/released/defaults.yaml").read_text())
+    config = resolve(given)
     assert config.wanted == ["twins"]
-    for name in ("twins", "paper"):
-        assert config.datasets[name]["stages"] == resolve({}).datasets[name]["stages"]
+    assert set(config.datasets["twins"]["stages"]) - {"community"} == set(given["stages"])
 
 
 def test_the_manual_has_todays_settings():
@@ -134,18 +135,20 @@ def test_the_conda_environment_has_every_dependency_that_jobs_need():
     assert needed <= {each.replace("-base", "").replace(" ", "") for each in listed}
 
 
-def test_a_stages_code_is_its_own_and_what_it_imports():
-    def folders(*roots):
-        return {path.parent.name for path in sources_of(*roots)}
+@pytest.mark.parametrize("analysis", ANALYSES.values(), ids=ANALYSES)
+def test_a_stage_has_a_script_whose_code_is_its_computation_alone(analysis):
+    sources = sources_of(analysis.rule)
+    own = HOME / "src" / analysis.package.replace(".", "/")
+    assert {own / "stage.py", own / "__init__.py", HOME / "src/cotaxa/tables/table.py"} <= {
+        *sources
+    }
+    shown = {"text.py", "figures.py", "style.py", "wording.py", "report.html"}
+    assert not shown & {path.name for path in sources}
 
-    assert {"tests", "models", "tables"} <= folders(
-        "run_stage", "workflow.stages", "analyses.goodness"
-    )
-    assert not {"templates", "network", "paper"} & folders(
-        "run_stage", "workflow.stages", "analyses.margins"
-    )
-    assert not {"templates", *ANALYSES} & folders("prepare_table", "workflow.prepare") - {"margins"}
-    assert "templates" in folders("write_report", "report")
+
+def test_the_reports_code_has_its_templates_and_the_tables_has_no_analysis():
+    assert "report.html" in {path.name for path in sources_of("write_report")}
+    assert "stage.py" not in {path.name for path in sources_of("prepare_table")}
 
 
 def test_a_larger_input_or_a_retry_asks_for_more(tmp_path):
@@ -160,7 +163,9 @@ def test_a_larger_input_or_a_retry_asks_for_more(tmp_path):
 
 
 def test_a_config_file_for_snakemake_adds_to_that_of_cotaxa_run(tmp_path):
-    command = project.set_up(tmp_path, {}, ["-c", "2", "--configfile", "more.yaml", "-n"])
+    command = launch.command_for(
+        tmp_path, "config.yaml", ["-c", "2", "--configfile", "more.yaml", "-n"]
+    )
     parsed = get_argument_parser().parse_args(command[3:])
     assert list(map(str, parsed.configfile)) == ["config.yaml", "more.yaml"]
     assert (parsed.cores, parsed.dryrun) == (2, True)

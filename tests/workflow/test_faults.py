@@ -13,10 +13,8 @@ from cotaxa.analyses.registry import ANALYSES
 from cotaxa.cli.main import main
 from cotaxa.errors import explain
 from cotaxa.files import replacing, write_text
-from cotaxa.report.chapter import Chapter
-from cotaxa.workflow.config import resolve
-from cotaxa.workflow.jobs import running
-from cotaxa.workflow.prepare import prepare
+from cotaxa.workflow.jobs import load, running
+from cotaxa.workflow.prepare import write_prepared
 from cotaxa.workflow.records import claim
 from cotaxa.workflow.stages import Stage
 
@@ -71,21 +69,27 @@ def test_an_unwritable_folder_is_named():
     assert "No permission to use out" in explain(OSError(errno.EROFS, "Read-only", "out"))
 
 
-def test_a_stage_that_breaks_while_writing_leaves_only_its_reason(study, tmp_path, monkeypatch):
+def test_only_a_fault_of_the_path_blames_the_path():
+    assert "Check the path" in explain(OSError(errno.ENOENT, "No such file", "out"))
+    assert "path" not in explain(OSError(errno.ENOLCK, "No locks available", "out"))
+
+
+def test_a_stage_that_breaks_while_writing_leaves_only_its_reason(
+    run, study, tmp_path, monkeypatch
+):
     def write(result, table, folder):
         write_text("half", folder / "margins/fits.tsv")
         raise KeyError("edge")
 
     monkeypatch.setattr("cotaxa.analyses.margins.stage.write", write)
     analysis = replace(ANALYSES["margins"], outputs=("margins/", "margins.tsv"))
-    files = {"table": str(study / "gut table.tsv")}
-    entry = resolve({"datasets": {"gut": files}}).datasets["gut"]
-    claim(tmp_path)
-    prepare(entry, tmp_path)
-    Stage(analysis, tmp_path, entry).run()
-    assert [path.name for path in (tmp_path / "margins").iterdir()] == ["FAILED.txt"]
-    assert "KeyError" in (tmp_path / "margins.tsv").read_text()
-    assert "KeyError" in Chapter.load(tmp_path / "work/margins.json").section.failures[0]
+    [(entry, prepared)] = run.prepare(table=str(study / "gut table.tsv"))
+    write_prepared(entry, prepared, tmp_path / "table")
+    Stage(analysis, entry, {"table": tmp_path / "table"}).save(lambda: 1, tmp_path / "margins")
+    files = tmp_path / "margins/files"
+    assert [path.name for path in (files / "margins").iterdir()] == ["FAILED.txt"]
+    assert "KeyError" in (files / "margins.tsv").read_text()
+    assert "KeyError" in load(tmp_path / "margins/result.pickle").reason
 
 
 def test_failures_spare_the_rest_of_the_run_and_show_in_its_status(run, study, tmp_path):

@@ -50,6 +50,10 @@ def test_the_toy_analysis_plugs_in(run, study, tmp_path):
         (analyses / "richness" / f"{name}.py").write_text(code)
     registry = analyses / "registry.py"
     registry.write_text(registry.read_text().replace('"margins",', '"margins", "richness",'))
+    rules, script = tmp_path / "workflow/rules/analyses.smk", tmp_path / "scripts/margins.py"
+    [rule] = re.findall(r"rule margins:.*?margins\.py\"\n", rules.read_text(), re.DOTALL)
+    rules.write_text(rules.read_text() + rule.replace("margins", "richness"))
+    script.with_stem("richness").write_text(script.read_text().replace("margins", "richness"))
 
     command = ["run", study / "gut table.tsv", "--metadata", study / "samples.csv", "--name", "gut"]
     command += ["--only", "richness", "--out", tmp_path / "out"]

@@ -32,7 +32,7 @@ def layer(name, pairs, **options):
     return Layer(name, edges, "A note.", **options)
 
 
-def report(figures=("chain",), rows=30):
+def report(folder, figures=("chain",), rows=30):
     """Taxa 0 to 399 form a chain. Those up to 499 have no edge, and the filters drop the last."""
     rng = np.random.default_rng(0)
     counts = rng.integers(1, 50, (20, 501)) * (np.arange(501) < 500)
@@ -69,8 +69,9 @@ def report(figures=("chain",), rows=30):
         methods=f"As before ({HOLMES.cited}).",
         references=[HOLMES],
     )
+    captions = dict.fromkeys(figures, "A picture.")
     chapters = [
-        Chapter("network", "What goes together?", section, dict.fromkeys(figures, "A picture.")),
+        Chapter("network", "What goes together?", section, captions, folder / "figures"),
         Chapter("data", "", data_section(Dataset.of(table), ledger, {})),
     ]
     return Report("gut", chapters, 1, "seed: 1", {"cotaxa": "9.9", "numpy": "8.8"})
@@ -88,7 +89,7 @@ def address(tmp_path_factory):
     """The page is alone in its folder, as when it is sent to somebody."""
     results, elsewhere = tmp_path_factory.mktemp("results"), tmp_path_factory.mktemp("mail")
     write_figure(results, "chain", 200)
-    (elsewhere / "report.html").write_text(render_report(report(), results), "utf-8")
+    (elsewhere / "report.html").write_text(render_report(report(results)), "utf-8")
     return (elsewhere / "report.html").as_uri()
 
 
@@ -120,7 +121,7 @@ def test_the_page_stays_under_5_mb(tmp_path):
     names = [f"figure{number}" for number in range(10)]
     for name in names:
         write_figure(tmp_path, name, 600)
-    page = render_report(report(names, rows=2_500), tmp_path)
+    page = render_report(report(tmp_path, names, rows=2_500))
     assert len(page.encode()) < 5_000_000
     assert page.count("data:image/png") == 10
     assert "the first 600 of 2,500 rows" in page

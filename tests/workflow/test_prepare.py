@@ -1,23 +1,18 @@
 """What the first step settles for all stages, and what it tells the user."""
 
 from dataclasses import replace
-from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from cotaxa import read_table
 from cotaxa.analyses.registry import ANALYSES
-from cotaxa.report.chapter import Chapter
-from cotaxa.workflow.config import READ_VARIABLE, resolve
-from cotaxa.workflow.jobs import load
-from cotaxa.workflow.prepare import prepare
-from cotaxa.workflow.records import claim
+from cotaxa.workflow.prepare import write_prepared
+from cotaxa.workflow.reporting import assemble
 
 
 @pytest.fixture
-def prepared(tmp_path):
+def prepared(run, tmp_path):
     """Prepares 30 people x 4 samples, in which a column called `tube` marks the people."""
     rng = np.random.default_rng(3)
     abundance = np.exp(rng.normal(size=(30, 40)).repeat(4, axis=0) + rng.normal(0, 0.5, (120, 40)))
@@ -28,16 +23,13 @@ def prepared(tmp_path):
     metadata = {"tube": [f"t{number // 4}" for number in range(120)], "arm": ["a", "b"] * 60}
     pd.DataFrame(metadata, samples).to_csv(files["metadata"])
 
-    def run(analysis=ANALYSES["mixtures"], **settings):
-        entry = resolve({"datasets": {"gut": files | settings}}).datasets["gut"]
-        claim(tmp_path / "gut")
-        prepare(entry, tmp_path / "gut")
-        dataset = load(tmp_path / "gut/work/prepared.pickle").dataset(
-            analysis, entry, tmp_path / "gut"
-        )
-        return dataset, Chapter.load(tmp_path / "gut/work/data.json").section
+    def prepare(analysis=ANALYSES["mixtures"], **settings):
+        [(entry, found)] = run.prepare(**files, **settings, stages=[])
+        write_prepared(entry, found, tmp_path / "work")
+        report = assemble(entry | {"stages": []}, {"gut/table": tmp_path / "work"})
+        return found.dataset(analysis, entry), report.chapters[-1].section
 
-    return run
+    return prepare
 
 
 def test_a_column_that_marks_repeats_is_used_and_named(prepared):
@@ -72,7 +64,7 @@ def test_an_analysis_sees_the_design_that_it_declares_and_on_request_all_metadat
 
 def test_dropped_samples_and_taxa_are_named(prepared, tmp_path):
     dataset, _ = prepared(filters=[{"drop": {"tube": "t1"}}, {"most_abundant": 39}])
-    dropped = pd.read_csv(tmp_path / "gut/dropped.tsv", sep="\t")
+    dropped = pd.read_csv(tmp_path / "work/files/dropped.tsv", sep="\t")
     [taxon] = {f"OTU{number}" for number in range(40)} - set(dataset.table.taxon_ids)
     assert list(dropped["id"]) == ["s4", "s5", "s6", "s7", taxon]
 
@@ -83,14 +75,3 @@ def test_a_few_subjects_are_known_by_the_name_of_their_column(prepared, tmp_path
     dataset, section = prepared()
     assert dataset.design.n_subjects == 3
     assert "'PatientID'" in section.alerts[-1]
-
-
-def test_one_run_reads_a_table_once_unless_it_changes(prepared, tmp_path, monkeypatch):
-    reader = Mock(wraps=read_table)
-    monkeypatch.setattr("cotaxa.workflow.prepare.read_table", reader)
-    monkeypatch.setenv(READ_VARIABLE, str(tmp_path))
-    prepared(ANALYSES["effects"], group="arm")
-    prepared(ANALYSES["network"], group="arm")
-    assert reader.call_count == 1
-    pd.read_csv(tmp_path / "gut.csv")[:100].to_csv(tmp_path / "gut.csv", index=False)
-    assert prepared()[0].table.shape[0] == 100

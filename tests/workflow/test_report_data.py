@@ -1,7 +1,7 @@
 import pandas as pd
 
 from cotaxa import Table
-from cotaxa.analyses.section import Listing, Section
+from cotaxa.analyses.section import Section
 from cotaxa.report.chapter import Chapter
 from cotaxa.report.data import data_section
 from cotaxa.report.outline import Report
@@ -15,22 +15,6 @@ def test_the_methods_name_the_rank_and_no_filter_that_was_skipped():
     methods = data_section(Dataset.of(table), ledger, {"rank": "genus"}).methods
     assert methods.startswith("Taxa were added up to the rank of genus.")
     assert "depth" not in methods
-
-
-def test_a_chapter_keeps_its_cells_through_json(tmp_path):
-    rows = pd.DataFrame(
-        {
-            "id": ["007", None],
-            "p": [1e-300, float("nan")],
-            "ratio": [float("inf"), 0.1],
-            "rank": pd.array([1, None], "Int64"),
-            "tied": pd.array([True, None], "boolean"),
-        }
-    )
-    Chapter("a", "", Section("A", listings=[Listing("", rows)])).save(tmp_path / "a.json")
-    [listing] = Chapter.load(tmp_path / "a.json").section.listings
-    pd.testing.assert_frame_equal(listing.rows.astype(rows.dtypes), rows)
-    assert [dtype.kind for dtype in listing.rows.dtypes] == list("OffiO")
 
 
 def test_several_tables_answer_under_one_question_and_say_nothing_twice():

@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from fnmatch import fnmatch
 
 import networkx as nx
 import pandas as pd
@@ -14,8 +16,10 @@ import pytest
 import yaml
 
 from benchmarks.same_results import differences
+from cotaxa.analyses.registry import ANALYSES
+from cotaxa.workflow.records import read_records
 
-FINAL = {"write_report", "check_failures", "reports"}
+FINAL = {"write_report", "publish", "check_failures", "reports"}
 
 
 def read(folder, name):
@@ -72,36 +76,65 @@ def test_plain_snakemake_finds_nothing_left_to_do(finished, run):
     assert run.would_run(*from_checkout) == set()
 
 
-USE_SUBJECTS = "models tests network mixtures effects"
+EVERY = " ".join(["prepare_table draw_figures", *ANALYSES.keys() - {"paper"}])
 
 
 @pytest.mark.parametrize(
     ("settings", "steps"),
     [
-        ("{jobs: 3, mirror: elsewhere, network: {fdr: 0.05}}", ""),
-        ("{network: {fdr: 0.1}, tests: {folds: 3}}", "network tests"),
-        ("{effects: {fdr: 0.1}, mixtures: {max_k: 3}}", "effects mixtures tests"),
-        ("{report_sample_ids: true, datasets: {gut: {description: New}}}", "prepare_table"),
-        ("{datasets: {gut: {taxa: [Genus2]}}}", "prepare_table models tests"),
-        ("{datasets: {gut: {covariates: [arm]}}}", "prepare_table models tests network effects"),
-        ("{datasets: {gut: {subject: false}}}", f"prepare_table {USE_SUBJECTS}"),
-        ("{filters: [{prevalence: 0.9}]}", f"prepare_table margins {USE_SUBJECTS}"),
+        ("{jobs: 3, mirror: elsewhere, network: {fdr: 0.05}}", None),
+        ("{network: {fdr: 0.1}, tests: {folds: 3}}", "network tests draw_figures"),
+        ("{effects: {fdr: 0.1}, mixtures: {max_k: 3}}", "effects mixtures tests draw_figures"),
+        ("{report_sample_ids: true, datasets: {gut: {description: New}}}", ""),
+        ("{datasets: {gut: {taxa: [Genus2]}}}", "models tests draw_figures"),
+        ("{datasets: {gut: {subject: false}}}", EVERY),
+        ("{filters: [{prevalence: 0.9}]}", EVERY),
     ],
 )
 def test_a_setting_reruns_what_depends_on_it_and_no_more(finished, run, tmp_path, settings, steps):
     (tmp_path / "more.yaml").write_text(settings)
     rules = run.would_run("--configfile", tmp_path / "more.yaml", cwd=finished)
-    assert rules == ({*steps.split(), *FINAL} if steps else set())
+    assert rules == (set() if steps is None else {*steps.split(), *FINAL})
 
 
-def test_deleted_outputs_are_made_again(finished, run):
-    paths = [finished / "results/gut" / name for name in ("margins.tsv", "network/edges.tsv")]
-    asides = [path.rename(finished / path.name) for path in paths]
-    try:
-        assert run.would_run(cwd=finished) == FINAL | {"margins", "network"}
-    finally:
-        for aside, path in zip(asides, paths, strict=True):
-            aside.rename(path)
+@pytest.fixture
+def copy(finished, tmp_path):
+    """As users copy a run: without Snakemake's own folder."""
+    return shutil.copytree(finished, tmp_path / "copy", ignore=lambda *_: [".snakemake"])
+
+
+def test_every_file_of_a_stage_is_one_that_it_declares(finished):
+    for stage, record in read_records(finished / "results/gut").items():
+        for name in record.files if stage in ANALYSES else ():
+            assert any(fnmatch(name, each) for each in ANALYSES[stage].outputs), name
+
+
+def test_deleted_results_come_back_without_being_computed(finished, copy, run):
+    for name in ("margins.tsv", "network/edges.tsv", "figures/network.png"):
+        (copy / "results/gut" / name).unlink()
+    assert run.would_run(cwd=copy) <= FINAL
+    run.snakemake(cwd=copy)
+    assert differences(finished / "results/gut", copy / "results/gut") == []
+
+
+def test_a_result_file_is_a_target_that_is_never_stale(finished, copy, run):
+    edges, loose = "results/gut/network/edges.tsv", ["--config", "network={fdr: 0.9}"]
+    assert run.would_run(edges, cwd=copy) == set()
+    assert run.would_run(edges, *loose, cwd=copy) == {"network", "publish", "result_file"}
+    run.snakemake(edges, *loose, cwd=copy)
+    loosely = (copy / edges).read_bytes()
+    assert loosely != (finished / edges).read_bytes()
+
+    # Snakemake's own records now speak of the new setting, and the results of the old one.
+    shutil.rmtree(copy / "results")
+    shutil.copytree(finished / "results", copy / "results")
+    run.snakemake(edges, *loose, cwd=copy)
+    assert (copy / edges).read_bytes() == loosely
+
+
+def test_a_copy_with_another_filter_is_computed_again(copy, run):
+    rules = run.would_run("--config", "filters=[{most_abundant: 5}]", cwd=copy)
+    assert rules == {*EVERY.split(), *FINAL}
 
 
 def test_no_column_outside_the_design_is_stored(finished):
@@ -121,20 +154,26 @@ def test_a_table_swapped_for_an_older_one_is_noticed(finished, run, study):
         os.utime(table, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-def test_an_edit_to_the_library_reruns_what_uses_it(finished, run, tmp_path):
+@pytest.mark.parametrize(
+    ("file", "steps"),
+    [
+        ("goodness/stage.py", {"tests", "draw_figures"}),
+        ("style.py", {"draw_figures"}),
+        ("network/text.py", set()),
+    ],
+)
+def test_an_edit_to_the_library_reruns_what_uses_it(finished, run, tmp_path, file, steps):
     environment = run.copy_workflow(tmp_path)
-    with (tmp_path / "src/cotaxa/analyses/goodness/stage.py").open("a") as source:
+    with (tmp_path / "src/cotaxa/analyses" / file).open("a") as source:
         source.write("# An edit.\n")
-    rules = run.would_run(cwd=finished, env=environment)
-    assert FINAL | {"tests"} <= rules
-    assert not rules & {"prepare_table", "margins", "network"}
+    assert run.would_run(cwd=finished, env=environment) == FINAL | steps
 
 
 def test_killed_runs_on_one_core_in_two_jobs_end_with_the_same_bytes(finished, run, tmp_path):
     config = yaml.safe_load((finished / "config.yaml").read_text()) | {"jobs": 2}
     (tmp_path / "my.yaml").write_text(yaml.safe_dump(config))
     options = ["--directory", tmp_path, "--configfile", tmp_path / "my.yaml", "--cores", "1"]
-    for sign in ("table.tsv", "models/*.json", "logs/tests.1-of-2.log"):
+    for sign in ("table.tsv", "models/*.json", "logs/tests.*.1-of-2.log"):
         process = subprocess.Popen(
             [sys.executable, "-m", "snakemake", *options],
             cwd=run.root,
@@ -146,6 +185,7 @@ def test_killed_runs_on_one_core_in_two_jobs_end_with_the_same_bytes(finished, r
             time.sleep(0.005)
         os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+        run.snakemake(*options, "--unlock")
     run.snakemake(*options)
     assert differences(finished / "results/gut", tmp_path / "results/gut") == []
     assert run.would_run(*options, "--config", "jobs=1") == set()

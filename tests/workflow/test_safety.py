@@ -1,22 +1,31 @@
 """A run harms only what cotaxa made, and a results folder describes one table."""
 
+import json
 import os
+import re
 import shutil
+import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
+from tempfile import mkdtemp
 
 import pandas as pd
+import psutil
 import pytest
 import yaml
-from cotaxa.workflow.folder import take_over
-from cotaxa.workflow.project import check_same_table, set_up
 
 from cotaxa.cli.main import main
+from cotaxa.cli.project import check_same_table, config_text, save_config, set_up, workflow_options
 from cotaxa.errors import CotaxaError
 from cotaxa.files import write_text
+from cotaxa.workflow import publish as publishing
 from cotaxa.workflow.config import resolve
 from cotaxa.workflow.guards import check_index, check_results
-from cotaxa.workflow.prepare import prepare
-from cotaxa.workflow.records import Record, claim, publishing, read_records, repairs_due
+from cotaxa.workflow.plan import Plan
+from cotaxa.workflow.prepare import filter_tables, settle_design, write_prepared
+from cotaxa.workflow.records import claim, is_published
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -26,16 +35,28 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
-def prepared(folder, table, **settings):
-    entry = resolve({"datasets": {"gut": {"table": str(table), **settings}}}).datasets["gut"]
+def new_work(folder):
     claim(folder)
-    prepare(entry, folder)
+    (folder / "work").mkdir(exist_ok=True)
+    return Path(mkdtemp(dir=folder / "work"))
+
+
+def prepared(folder, table, **settings):
+    entry = Plan(resolve({"datasets": {"gut": {"table": str(table), **settings}}})).entry("gut")
+    [(entry, found)] = settle_design(entry, filter_tables(entry))
+    write_prepared(entry, found, work := new_work(folder))
+    publishing.withdraw_others(work, folder, [])
+    publishing.publish(work, folder, "table", "new")
 
 
 def publish(folder, step, files):
-    with publishing(folder, step, Record(table=read_records(folder)["table"].table)) as scratch:
+    work = new_work(folder)
+    try:
         for name, text in files.items():
-            write_text(text, scratch / name)
+            write_text(text, work / "files" / name)
+        publishing.publish(work, folder, step, "new")
+    finally:
+        shutil.rmtree(work)
 
 
 @pytest.fixture
@@ -130,7 +151,7 @@ def test_a_step_replaces_its_own_files_and_keeps_added_and_edited_ones(gut):
 
 def test_a_step_that_was_killed_while_publishing_runs_again(gut, monkeypatch):
     def killed(source, target):
-        if source.name == "nodes.tsv":
+        if target.name == "nodes.tsv":
             raise KeyboardInterrupt
         source.rename(target)
 
@@ -138,9 +159,25 @@ def test_a_step_that_was_killed_while_publishing_runs_again(gut, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(shutil, "move", killed)
         publish(gut, "network", files)
-    assert repairs_due(gut, "network") == 1
+    assert not is_published(gut, "network", "new")
     publish(gut, "network", files)
+    assert is_published(gut, "network", "new")
     assert contents(gut / "network") == {"edges.tsv": b"2", "nodes.tsv": b"2"}
+
+
+def test_a_model_that_is_replaced_or_dropped_moves_aside(gut):
+    for files in ({"models/a.json": "a"}, {"models/a.json": "b"}, {"models/c.json": "c"}):
+        publish(gut, "models", files)
+    assert contents(gut / "earlier") == {"1/models/a.json": b"a", "2/models/a.json": b"b"}
+    assert contents(gut / "models") == {"c.json": b"c"}
+
+
+def test_a_new_label_is_no_new_table_to_a_record_of_the_second_release(gut, study):
+    for path in gut.glob(".cotaxa/*.json"):
+        record = json.loads(path.read_text())
+        path.write_text(json.dumps(record | {"table": record["table"] + "0" * 16, "repairs": 0}))
+    prepared(gut, study / "gut table.tsv")
+    assert {"models/a.json", "network/edges.tsv"} <= contents(gut).keys()
 
 
 def test_results_stay_with_their_table_and_go_with_it(gut, study, other_table):
@@ -150,6 +187,7 @@ def test_results_stay_with_their_table_and_go_with_it(gut, study, other_table):
     prepared(gut, other_table)
     assert contents(gut / "figures") == {"mine.png": b"mine"}
     assert not (gut / "models").exists()
+    assert contents(gut / "earlier") == {"1/models/a.json": b"a"}
 
 
 def test_another_table_of_the_same_file_name_needs_a_name(study, tmp_path, other_table, refusal):
@@ -159,29 +197,57 @@ def test_another_table_of_the_same_file_name_needs_a_name(study, tmp_path, other
     check_same_table(tmp_path, "gut_table", str(moved))
 
 
-def test_a_second_run_is_refused_before_it_touches_the_config(study, tmp_path, refusal):
-    set_up(tmp_path, {"seed": 3})
-    lock = take_over(tmp_path / "results")
+def started(words, folder, sign, **options):
+    """A command, once its run has got as far as the file `sign`."""
+    program = Path(sys.executable).with_name(words[0])
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "start_new_session": True}
+    process = subprocess.Popen([program, *words[1:]], cwd=folder, **quiet, **options)
+    while not any(folder.glob(sign)):
+        assert process.poll() is None
+        time.sleep(0.01)
+    return process
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_ends_the_jobs_and_leaves_no_lock_and_no_metadata(run, study, tmp_path, number):
+    (out := tmp_path / "out").mkdir()
+    (scratch := tmp_path / "tmp").mkdir()
+    words = ["cotaxa", "run", study / "gut table.tsv", "--metadata", study / "samples.csv"]
+    process = started(words, out, "results/*/logs/models.*", env=os.environ | {"TMPDIR": scratch})
+    family = psutil.Process(process.pid).children(recursive=True)
+    process.send_signal(number)
+    assert process.wait() == 128 + number
+    assert psutil.wait_procs(family, timeout=10)[1] == []
+    assert not (out / "results/gut_table/comparison.tsv").exists()
+    assert not any(b"Secret Name" in text for text in contents(tmp_path).values())
+    run.snakemake("results/gut_table/table.tsv", cwd=out)
+
+
+def test_a_folder_of_a_release_gets_its_lock_back(run, study, tmp_path):
+    shutil.copy(RELEASED / "Snakefile.txt", tmp_path / "Snakefile")
+    write_text((RELEASED / "profile.yaml").read_text(), tmp_path / "profiles/default/config.yaml")
+    config = yaml.safe_dump({"datasets": {"gut": str(study / "gut table.tsv")}})
+    (tmp_path / "config.yaml").write_text(config)
+    first = started(["snakemake"], tmp_path, "results/gut/logs/*")
+    os.killpg(first.pid, signal.SIGSTOP)
     try:
-        assert "Another run is writing" in refusal(study / "gut table.tsv")
+        words = ["run", study / "gut table.tsv", "--name", "gut", "--seed", 2]
+        [refusal] = run.cotaxa(*words, cwd=tmp_path, check=False).stderr.splitlines()
     finally:
-        os.close(lock)
-
-
-def test_only_cotaxas_scratch_files_are_cleared(gut):
-    ours = [gut / ".partial-1-report.html", gut / "work/.partial-1-x/table.tsv"]
-    theirs = gut.parent / "theirs/.partial-1-report.html"
-    for path in [*ours, theirs]:
-        write_text("", path)
-    os.close(take_over(gut.parent))
-    assert [path for path in [*ours, theirs] if path.exists()] == [theirs]
+        os.killpg(first.pid, signal.SIGKILL)
+        first.wait()
+    assert "Another run is writing" in refusal
+    assert (tmp_path / "config.yaml").read_text() == config
+    assert "--unlock" in refusal
+    run.cotaxa(*words, "--", "--unlock", cwd=tmp_path)
+    run.snakemake("results/gut/table.tsv", cwd=tmp_path)
 
 
 def test_a_config_of_the_users_is_refused_and_an_edited_one_is_kept(study, tmp_path, refusal):
     (tmp_path / "config.yaml").write_text("mine")
     assert "--out" in refusal(study / "gut table.tsv")
     for seed in (3, 4, 4):
-        set_up(tmp_path / "new", {"seed": seed})
+        save_config(tmp_path / "new", config_text(tmp_path / "new", {"seed": seed}))
     [kept] = tmp_path.glob("new/config.*.yaml")
     assert yaml.safe_load(kept.read_text()) == {"seed": 3}
 
@@ -190,10 +256,11 @@ def test_a_config_of_the_users_is_refused_and_an_edited_one_is_kept(study, tmp_p
 def test_another_workflow_gets_no_default_profile(tmp_path, name):
     write_text("mine", tmp_path / name)
     write_text((RELEASED / "profile.yaml").read_text(), tmp_path / "profiles/default/config.yaml")
-    assert "--workflow-profile" in set_up(tmp_path, {"seed": 3})
-    assert contents(tmp_path).keys() == {name, "config.yaml", "profiles/slurm/config.yaml"}
+    set_up(tmp_path)
+    assert "--workflow-profile" in workflow_options(tmp_path)
+    assert contents(tmp_path).keys() == {name, "profiles/slurm/config.yaml"}
     write_text("cores: 3", tmp_path / "profiles/default/config.yaml")
-    set_up(tmp_path, {"seed": 3})
+    set_up(tmp_path)
     assert (tmp_path / "profiles/default/config.yaml").read_text() == "cores: 3"
 
 
@@ -211,7 +278,11 @@ def test_reruns_in_a_folder_of_the_first_release(run, study, tmp_path):
 
     run.snakemake(cwd=tmp_path)
     first = contents(gut)
-    assert [name for name in first if first[name] == b"old" and "logs/" not in name] == []
+    old = [name for name in old if not re.match(r"logs/|.*_timestamp", name)]
+    left = {name.removeprefix("earlier/1/") for name in first if first[name] == b"old"}
+    left = {name for name in left if not name.startswith("logs/")}
+    assert left == {name for name in old if not name.startswith("work/")}
+    assert not any(first.get(name) == b"old" for name in old)
 
     # Fewer stages: the others' files stay, and the folder says what made them.
     run.snakemake("--config", "stages=[]", "seed=2", cwd=tmp_path)
@@ -221,6 +292,7 @@ def test_reruns_in_a_folder_of_the_first_release(run, study, tmp_path):
     assert "numpy" in recorded["versions"]
 
     # A misspelt column stops the run before any result is touched.
+    (gut / "table.tsv").write_text("edited")
     before = contents(gut)
     done = run.snakemake("--config", "datasets={gut: {group: armm}}", cwd=tmp_path, check=False)
     assert done.returncode != 0

@@ -9,9 +9,6 @@ from cotaxa.cli.tables import table_settings
 from cotaxa.errors import CotaxaError
 from cotaxa.files import as_text
 from cotaxa.workflow.config import resolve
-from cotaxa.workflow.guards import check_results
-from cotaxa.workflow.prepare import prepare, share_subject
-from cotaxa.workflow.records import claim
 
 TABLES = {"bacteria": "a.tsv", "fungi": {"table": "b.tsv", "rank": "genus", "filters": []}}
 
@@ -30,8 +27,7 @@ def files(study, tmp_path):
 def test_a_run_joins_the_network_and_analyses_each_table(run, study, files, tmp_path):
     options = ["--metadata", study / "samples.csv", "--name", "gut", "--only", "network,margins"]
     done, again = (run.cotaxa("run", *files.values(), *options, cwd=tmp_path) for _ in range(2))
-    assert again.stdout.startswith("Nothing has changed")
-    assert again.stdout.partition("\n\n")[2] == done.stdout.partition("\n\n")[2]
+    assert again.stdout == done.stdout[done.stdout.index("\n\n") + 1 :]
     results = tmp_path / "results/gut"
     assert "2 missing from fungi, 1 filtered out of fungi" in done.stdout
     dropped = pd.read_csv(results / "dropped.tsv", sep="\t", dtype=str)
@@ -51,34 +47,19 @@ def test_a_run_joins_the_network_and_analyses_each_table(run, study, files, tmp_
     assert str(tmp_path) not in page
     assert ">0001<" not in page
 
-    config = tmp_path / "config.yaml"
-    own = f"table: {files['fungi']}\n"
-    config.write_text(config.read_text().replace(own, f"{own}        filters: []\n"))
-    planned = run.snakemake("--dry-run", cwd=tmp_path).stdout
-    assert "tables/fungi/logs/margins.log" in planned
-    assert "tables/bacteria/logs/margins.log" not in planned
-    assert "rule network" in planned
-
-
-def test_the_results_of_a_table_that_is_gone_go_and_the_users_files_stay(files, tmp_path):
-    folder = tmp_path / "gut"
-    config = resolve(
-        {"datasets": {"gut": {"tables": files, "subject": False}, "one": files["fungi"]}}
-    )
-    for name in ("gut", "gut/tables/bacteria", "gut/tables/fungi"):
-        claim(tmp_path / name)
-    for name in ("gut/tables/bacteria", "gut/tables/fungi", "gut"):
-        prepare(config.datasets[name], tmp_path / name)
-    reads_its_result = {"gut": {"tables": files | {"a": str(folder / "tables/fungi/table.tsv")}}}
-    with pytest.raises(CotaxaError, match="which this run would replace"):
-        check_results(resolve({"datasets": reads_its_result}), "gut/tables/a", tmp_path)
-    (folder / "tables/fungi/notes.txt").write_text("mine")
-    prepare(config.datasets["one"], folder)
-    left = [path.name for path in folder.glob("tables/*/[!.]*") if path.is_file()]
+    # The dataset's name is then given to one table, which must not be one of its own results.
+    own = results / "tables/fungi/table.tsv"
+    refused = run.cotaxa("run", own, "--name", "gut", cwd=tmp_path, check=False)
+    assert "which this run would replace" in refused.stderr
+    assert own.exists()
+    (results / "tables/fungi/notes.txt").write_text("mine")
+    run.cotaxa("run", files["fungi"], "--name", "gut", "--only", "margins", cwd=tmp_path)
+    left = [path.name for path in results.glob("tables/*/[!.]*") if path.is_file()]
     assert left == ["notes.txt"]
+    assert not (results / "network").exists()
 
 
-def test_a_column_that_marks_repeats_in_one_table_does_in_all(tmp_path):
+def test_a_column_that_marks_repeats_in_one_table_does_in_all(run, tmp_path):
     rng, people = np.random.default_rng(3), np.arange(120) // 4
     samples = pd.Index([f"s{number}" for number in range(120)], name="sample_id")
     pd.DataFrame({"tube": people}, samples).to_csv(tmp_path / "samples.csv")
@@ -86,12 +67,8 @@ def test_a_column_that_marks_repeats_in_one_table_does_in_all(tmp_path):
     for path, weight in zip(files.values(), (0, 2), strict=True):
         logs = weight * rng.normal(size=(30, 30))[people] + rng.normal(size=(120, 30))
         pd.DataFrame(rng.poisson(50 * np.exp(logs / 2)), samples).add_prefix("OTU").to_csv(path)
-    entry = {"tables": files, "metadata": str(tmp_path / "samples.csv")}
-    datasets = resolve({"datasets": {"gut": entry}}).datasets
-    share_subject(datasets["gut"], tmp_path / "gut")
-    claim(folder := tmp_path / "gut/tables/unlike")
-    prepare(datasets["gut/tables/unlike"], folder)
-    assert list(pd.read_csv(folder / "subjects.tsv", sep="\t")["subject"]) == list(people)
+    (_, unlike), *_ = run.prepare(tables=files, metadata=str(tmp_path / "samples.csv"))
+    assert unlike.columns["subject"] == "tube"
 
 
 def test_each_table_has_its_own_settings_over_those_of_the_dataset():

@@ -10,7 +10,7 @@ import pytest
 
 OWN_RULE = """
 rule mine:
-    input: "results/shares/figures", "results/shares/margins.tsv"
+    input: expand("results/shares/{file}", file=["figures", "margins.tsv", "network/edges.tsv"])
     output: "listing.txt"
     shell: "ls {input} > {output}"
 """

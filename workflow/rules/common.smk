@@ -15,13 +15,17 @@ from cotaxa.workflow.guards import check_index, check_results
 from cotaxa.workflow.layout import ERROR_MARK, LIBRARY, REPORT_FILES, TABLE_FILES, TABLES
 from cotaxa.workflow.outcome import last_errors, new_findings
 from cotaxa.workflow.plan import Plan
-from cotaxa.workflow.records import is_published
+from cotaxa.workflow.records import is_published, read_records
 from cotaxa.workflow.resources import WORKLOADS
 
 STARTED = time.time()
 
 # Read by the conda environment, so that it runs this copy of the library.
 os.environ.update(COTAXA_LIBRARY=str(LIBRARY.parent))
+
+# numba keeps compiled code in the install, or else under the home folder.
+if not any(os.access(folder, os.W_OK) for folder in (LIBRARY, os.path.expanduser("~"))):
+    os.environ.setdefault("NUMBA_CACHE_DIR", os.path.abspath(".snakemake/cotaxa/numba"))
 
 # Snakemake has read the profile by now, so it starts again to take the lock. It could not find its
 # way back from another directory.
@@ -147,6 +151,11 @@ def now():
     return str(path)
 
 
+def newer_if(condition):
+    """An input that makes its job run if `condition` holds."""
+    return now() if condition else ancient(now())
+
+
 def to_publish(wildcards):
     """Snakemake does not miss an input while an output exists, whatever settings made that one.
 
@@ -158,7 +167,18 @@ def to_publish(wildcards):
     parcels = PLAN.parcels(name, step)
     is_there = all(is_published(results() / name, each, Path(done).name) for each in parcels)
     first = [published(*each) for each in PLAN.before(name, step)]
-    return {"work": done, "first": first, "clock": ancient(now()) if is_there else now()}
+    return {"work": done, "first": first, "clock": newer_if(not is_there)}
+
+
+def is_deleted(step):
+    """Users ask for a fresh download by deleting the last one from `source/`."""
+
+    def clock(wildcards):
+        folder, name = results() / wildcards.dataset, step.format(**wildcards)
+        record = refusing(read_records, folder).get(name)
+        return newer_if(record and not is_published(folder, name, record.digest))
+
+    return clock
 
 
 def maker(wildcards):

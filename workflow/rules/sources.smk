@@ -1,5 +1,7 @@
 rule download:
     """Get one of a dataset's files from its address, or from the mirror."""
+    input:
+        is_deleted("download.{role}"),
     output:
         work("download.{role}"),
     log:
@@ -16,6 +18,8 @@ rule download:
 
 rule fetch_study:
     """Get a study's table from MGnify and its samples' attributes from ENA."""
+    input:
+        is_deleted("study"),
     output:
         work("study"),
     log:

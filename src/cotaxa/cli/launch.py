@@ -44,7 +44,7 @@ def launch(folder: Path, name: str, config: str, words: Sequence[str], *, verbos
     (folder / OWN).mkdir(parents=True, exist_ok=True)
     with NamedTemporaryFile("w", encoding="utf-8", suffix=".yaml", dir=folder / OWN) as copy:
         print(config, file=copy, flush=True)
-        command = _command(folder, f"{OWN}/{Path(copy.name).name}", words)
+        command = command_for(folder, f"{OWN}/{Path(copy.name).name}", words)
         if any(re.fullmatch(_ASKS, word) for word in words):
             project.save_config(folder, config)
             if subprocess.call(command, cwd=folder):
@@ -53,7 +53,7 @@ def launch(folder: Path, name: str, config: str, words: Sequence[str], *, verbos
             _run(command, folder, name, config, Path(copy.name).with_suffix(".log"), verbose)
 
 
-def _command(folder: Path, config: str, words: Sequence[str]) -> list[str]:
+def command_for(folder: Path, config: str, words: Sequence[str]) -> list[str]:
     # Snakemake heeds only the last `--configfile`, and without ours it would analyse the twins.
     parser = argparse.ArgumentParser("cotaxa run --", add_help=False, allow_abbrev=False)
     parser.add_argument("--configfile", "--configfiles", nargs="+", action="extend", default=[])

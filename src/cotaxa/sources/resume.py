@@ -8,6 +8,7 @@ import json
 import re
 import shutil
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 from urllib.parse import unquote, urlsplit
@@ -150,7 +151,10 @@ def fetch_file(
 
     cache.mkdir(parents=True, exist_ok=True)
     piece = PartialFile(client, url, cache)
-    with FileLock(lock := piece.path.with_suffix(".lock")):
+    lock = piece.path.with_suffix(".lock")
+    with ExitStack() as stack:
+        with suppress(OSError, NotImplementedError):  # some file systems have no locks
+            stack.enter_context(FileLock(lock))
         try:
             result = client.persist(url, attempt, piece.size)
             with replacing(target) as scratch:

@@ -11,7 +11,7 @@ from cotaxa import __version__
 from cotaxa.files import PathLike
 from cotaxa.workflow.layout import HOME, LIBRARY
 
-DEPENDENCIES = ("biom-format", "matplotlib", "numba", "numpy", "pandas", "scipy")
+DEPENDENCIES = ("biom-format", "matplotlib", "numba", "numpy", "pandas", "scipy", "seaborn")
 
 _IMPORT = re.compile(r"^ *from cotaxa\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 

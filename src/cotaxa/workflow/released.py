@@ -32,7 +32,7 @@ _FILES = {
 }
 _STEPS = "table|filters|figures|summary|data|subject|prepared|margins|models|tests|network|mixtures"
 _WORK = re.compile(
-    rf"work/(checked|failures\.txt|({_STEPS}|effects|paper)\.(pickle|json|names)"
+    rf"[^/]+/\.snakemake_timestamp|work/(checked|failures\.txt|({_STEPS}|effects|paper)\.(pickle|json|names)"
     r"|\w+\.\d+-of-\d+\.pickle)"
 )
 
