@@ -1,6 +1,7 @@
 """Metadata columns as numbers or categories, and the regressors made from them."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -8,14 +9,10 @@ from scipy.special import ndtri
 
 from cotaxa.arrays import Array
 from cotaxa.errors import CotaxaError, some
-from cotaxa.tables.categories import in_order
+from cotaxa.study.labels import NO_NUMBER, NO_VALUE, reference_first
+from cotaxa.tables.categories import in_order, respell
+from cotaxa.tables.spellings import spellings
 
-MISSING_NUMBER = re.compile(
-    r"n\.?/?[ad]\.?|#n/a|<na>|nan|none|null|unk(nown)?|unspecified|missing\b.*|restricted access"
-    r"|not[ _]\w+|no[ _]data|[-?.\N{EN DASH}]+",
-    re.IGNORECASE,
-)
-"""What stands for a missing value among numbers. Among words, `None` and `NA` are values."""
 THOUSANDS = r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"
 MOST_NUMBERS_AMONG_WORDS = 8
 SAMPLES_PER_CODE = 20
@@ -23,24 +20,35 @@ MOST_LEVELS = 1000
 
 
 def as_labels(column: pd.Series) -> pd.Series:
-    """The column as trimmed text, with blanks missing."""
-    text = column.astype("string").str.strip()
-    return text.mask(text.fillna("") == "")
+    """The column as trimmed text, with one spelling of each label and with blanks missing."""
+    return _one_spelling(column).astype("string")
 
 
-def as_categories(column: pd.Series) -> pd.Series:
-    """The column as categories of text: in a Categorical's own order, or else sorted.
+def as_categories(column: pd.Series, missing: re.Pattern[str] = NO_VALUE) -> pd.Series:
+    """The column as categories of text, without the labels that `missing` matches.
+
+    The first is the reference: the first that was declared, else one that is named like a control,
+    else the first in sorted order.
 
     >>> list(as_categories(pd.Series([10, 5, 20])).cat.categories)
     ['5', '10', '20']
+    >>> list(as_categories(pd.Series(["CD", "healthy", "#N/A"], dtype="category")).cat.categories)
+    ['healthy', 'CD']
     """
-    text = as_labels(column).astype(object).where(lambda cells: cells.notna())
-    used = set(text.dropna())
-    levels, is_ordered = in_order(used), False
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        given = as_labels(column.cat.categories.to_series()).dropna().unique()
-        levels, is_ordered = [level for level in given if level in used], column.cat.ordered
-    return text.astype(pd.CategoricalDtype(pd.Index(levels, dtype=object), is_ordered))
+    text = _one_spelling(column)
+    used = {label for label in text.dropna().unique() if not missing.fullmatch(label)}
+    is_factor = isinstance(column.dtype, pd.CategoricalDtype)
+    levels = [each for each in text.cat.categories if each in used] if is_factor else in_order(used)
+    if not (is_factor and (column.cat.ordered or not is_sorted(column.cat.categories))):
+        levels = reference_first(levels)
+    kind = pd.CategoricalDtype(pd.Index(levels, dtype=object), is_factor and column.cat.ordered)
+    return text.astype(object).where(text.isin(used)).astype(kind)
+
+
+def is_sorted(levels: pd.Index) -> bool:
+    """Whether a factor's levels are as pandas or R leave them when nobody declares an order."""
+    text = [level for level in map(str, levels) if level]
+    return text in (sorted(text), sorted(text, key=str.casefold), in_order(text))
 
 
 def parse(column: pd.Series) -> pd.Series:
@@ -53,9 +61,9 @@ def parse(column: pd.Series) -> pd.Series:
     >>> parse(pd.Series(["EU", "NA"], name="region")).tolist()
     ['EU', 'NA']
     """
-    text = as_labels(column)
     if isinstance(column.dtype, pd.CategoricalDtype):
         return as_categories(column)
+    text = column.astype("string").str.strip().replace("", None)
     if pd.api.types.is_datetime64_any_dtype(column):
         column = column - pd.Timestamp(0, tz=column.dt.tz)
     if pd.api.types.is_timedelta64_dtype(column):
@@ -65,7 +73,7 @@ def parse(column: pd.Series) -> pd.Series:
     numbers = column.astype("float64")
     numbers = numbers.where(np.isfinite(numbers))
     words = text[numbers.isna()].dropna().unique()
-    others = [word for word in words if not MISSING_NUMBER.fullmatch(word)]
+    others = [word for word in words if not NO_NUMBER.fullmatch(word)]
     if numbers.notna().any() and not others:
         return numbers
     if numbers.nunique() > max(MOST_NUMBERS_AMONG_WORDS, len(others)):
@@ -112,6 +120,13 @@ def regressors(covariates: pd.DataFrame) -> Array:
             f"for {samples} samples. Adjust for fewer of them."
         )
     return design
+
+
+def _one_spelling(column: pd.Series) -> pd.Series:
+    cells = column if column.dtype == "category" else column.astype("string")
+    trimmed = {cell: cell.strip() or None for cell in map(str, cells.dropna().unique())}
+    text = respell(cells, trimmed)
+    return respell(text, spellings(Counter(text.dropna()))[0]).rename(column.name)
 
 
 def _without_commas(text: pd.Series) -> pd.Series:

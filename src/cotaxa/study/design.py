@@ -1,6 +1,6 @@
 """Who gave each sample, when, in which group and under which conditions: parsed once."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Self, TypeAlias
@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from cotaxa.arrays import BoolArray, IntArray
 from cotaxa.errors import CotaxaError, some
 from cotaxa.study.checks import Check
-from cotaxa.study.columns import as_categories, as_labels, parse
+from cotaxa.study.columns import as_labels, parse
 from cotaxa.study.formulas import formula_columns
-from cotaxa.study.levels import control_first, with_reference
+from cotaxa.study.levels import with_reference
+from cotaxa.study.reading import ColumnReader
 from cotaxa.study.subjects import is_nested, number_subjects
-from cotaxa.study.times import parse_times
 
 Column: TypeAlias = pd.Series | ArrayLike
 
@@ -60,6 +60,7 @@ class Design:
         subject: pd.DataFrame | Column | None = None,
         group: Column | None = None,
         time: Column | None = None,
+        time_order: Sequence[object] = (),
         formula: str | None = None,
         reference: Mapping[str, object] | None = None,
         load: Column | None = None,
@@ -76,9 +77,11 @@ class Design:
         subject : Series or DataFrame, optional
             Labels, or a column of them for each level, such as cage and mouse.
         group : Series, optional
-            Labels. Only an empty cell is missing.
+            Labels. An empty cell is missing, and so is one such as "#N/A" or "not applicable".
         time : Series, optional
             Numbers, dates, or labels such as "week 3".
+        time_order : sequence, optional
+            The labels of `time` from first to last, if they do not tell their order.
         formula : str, optional
             Names of the group, the time and covariates, joined by `+`, `*` and `:`.
         reference : dict, optional
@@ -106,15 +109,18 @@ class Design:
 
         references = {str(name): level for name, level in (reference or {}).items()}
 
-        def in_order(given: pd.Series, typed: pd.Series) -> pd.Series:
-            if str(given.name) in references:
-                return with_reference(typed, references[str(given.name)])
-            is_free = typed.dtype == "category" and given.dtype != "category"
-            return control_first(typed) if is_free else typed
+        def in_order(typed: pd.Series) -> pd.Series:
+            name = str(typed.name)
+            return with_reference(typed, references[name]) if name in references else typed
 
-        typed = {c.name: in_order(c, parse(c)).array for c in columns(covariates, "covariates")}
-        groups = [in_order(each, as_categories(each)) for each in columns(group, "group")[:1]]
-        levels = sorted(map(as_categories, columns(subject, "subject")), key=_count)
+        read = ColumnReader()
+        levels = sorted(map(read.subject, columns(subject, "subject")), key=_count)
+        subjects = number_subjects(levels[-1] if levels else None, len(samples))
+        groups = [in_order(read.group(each)) for each in columns(group, "group")[:1]]
+        typed = {
+            each.name: in_order(read.covariate(each, subjects)).array
+            for each in columns(covariates, "covariates")
+        }
         loads = list(map(parse, columns(load, "load")[:1]))
         design = cls(
             pd.DataFrame(typed, index=samples),
@@ -125,7 +131,7 @@ class Design:
             load=loads[0] if loads else None,
         )
         for given in columns(time, "time")[:1]:
-            times = parse_times(given)
+            times = read.time(given, subjects, time_order)
             visits = as_labels(given).groupby(times.values.to_numpy()).first().to_dict()
             design = replace(design, time=times.values, time_unit=times.unit, visits=visits)
         names = list(map(str, design.columns))
@@ -139,7 +145,7 @@ class Design:
                 f"The formula names {some(unknown)}, which is not among the columns that were "
                 f"given ({some(names, 10)})."
             )
-        return design
+        return replace(design, checks=tuple(dict.fromkeys(read.checks)))
 
     @property
     def samples(self) -> pd.Index:

@@ -1,18 +1,11 @@
 """The order of a category's levels. The first is the reference."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from cotaxa.errors import CotaxaError, some
 from cotaxa.study.columns import as_categories
 from cotaxa.tables.names import fold
-
-CONTROL = re.compile(
-    r"(healthy )?(controls?|ctrl|ctl)|healthy|hc|normal|placebo|vehicle|sham|mock|untreated"
-    r"|wt|wild[ -]?type|reference|baseline|none|no"
-)
 
 
 def with_reference(column: pd.Series, wanted: object) -> pd.Series:
@@ -28,16 +21,6 @@ def with_reference(column: pd.Series, wanted: object) -> pd.Series:
     if first == others[0]:
         return column
     return column.cat.reorder_categories([first, *others.drop(first)], ordered=False)
-
-
-def control_first(column: pd.Series) -> pd.Series:
-    """`column` with the level that is named like a control first, if it has just one.
-
-    >>> list(control_first(as_categories(pd.Series(["CD", "Control"]))).cat.categories)
-    ['Control', 'CD']
-    """
-    named = [level for level in column.cat.categories if CONTROL.fullmatch(fold(level))]
-    return with_reference(column, named[0]) if len(named) == 1 else column
 
 
 def _spelt(value: object) -> str:

@@ -1,29 +1,35 @@
 """When each sample was taken: numbers, dates or labels such as "week 3", in the user's units."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from cotaxa.errors import CotaxaError, some
-from cotaxa.study.columns import MISSING_NUMBER, as_labels, parse
-from cotaxa.tables.names import words
+from cotaxa.study.checks import Check
+from cotaxa.study.columns import as_labels, is_sorted, parse
+from cotaxa.study.labels import NO_NUMBER
+from cotaxa.tables.names import fold, words
 
 DAYS = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7, "month": 30.4375, "year": 365.25}
 SPREADSHEET_DAYS = (29221, 54789)
 """How a spreadsheet stores the dates from 1980 to 2050, which show if a cell loses its format."""
 _UNITS = {unit + end: unit for unit in (*DAYS, "visit") for end in ("", "s")}
-_SHORT = {"min": "minute", "h": "hour", "hr": "hour", "hrs": "hour", "d": "day", "dpi": "day"}
-_SHORT |= {"w": "week", "wk": "week", "wks": "week", "m": "month", "mo": "month", "y": "year"}
+_SHORT = {"min": "minute", "mins": "minute", "h": "hour", "hr": "hour", "hrs": "hour", "d": "day"}
+_SHORT |= {"dpi": "day", "w": "week", "wk": "week", "wks": "week", "mo": "month", "y": "year"}
 _SHORT |= {"yr": "year", "yrs": "year", "v": "visit"}
-_PHASES = dict.fromkeys(("baseline", "bl", "pre", "before", "start"), 0)
-_PHASES |= dict.fromkeys(("during", "mid"), 1) | dict.fromkeys(("post", "after", "end"), 2)
+_BASELINE = r"bl|(?:base ?line|before|pre|start|screening|run in)(?: \D*)?|pre(?:treat|op|dos)\D*"
+_PHASES = (_BASELINE, r"(?:during|mid)\D*", r"(?:post|after|end|final)\D*", r"follow ?up")
+_ASK = "or give their order, as in --time-order first,second,third (in Python, time_order)."
 
-_LABEL = r"^([^\W\d]*(?:[ _.][^\W\d]+)*)[ _.#]*(-?)\+?(\d+(?:[.,]\d+)?)[ _-]*([^\W\d]*)\.?$"
+_LABEL = r"^([^\W\d]*(?:[ _.-][^\W\d]+)*)([ _.#]*-?)\+?(\d+(?:[.,]\d+)?)[ _-]*([^\W\d]*)\.?$"
 _CLOCK = r"\d{1,3}:\d\d(?::\d\d)?"
 _COMPACT_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:\.0)?"
-_YEAR_LAST = r"^(\d\d?)([/. -]) ?(\d\d?)\2 ?(\d{4}|\d\d)((?:[ T,].*)?)$"
+_SHORT_DATE = r"^(\d\d?)([/. -]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?:[ T,]+(.*))?$"
+_DATE_ORDERS = (("%d-%m-%Y", "%d-%m-%y"), ("%m-%d-%Y", "%m-%d-%y"), ("%y-%m-%d", "%y-%m-%d"))
 _WITH_YEAR = r".*(?<!\d)(?:1[89]|20)\d\d(?!\d).*|\d\d?[ -]?[a-z]{3,9}[ -]?\d\d(?: .*)?"
 _WITH_YEAR += r"|[a-z]{3,9}\.? \d\d?,? \d\d|\d{8}T.*"
 
@@ -33,43 +39,46 @@ class Times(NamedTuple):
     """Floats, NaN where missing. Dates become days since the earliest."""
     unit: str
     """In the singular, such as "day". Empty if neither the values nor the column's name tell."""
+    checks: tuple[Check, ...] = ()
 
 
-def parse_times(column: pd.Series) -> Times:
-    """Read a column of times.
+def parse_times(column: pd.Series, order: Sequence[object] = ()) -> Times:
+    """Read a column of times. Labels that are given in `order` are visits 0, 1, 2 and so on.
 
-    >>> values, unit = parse_times(pd.Series(["baseline", "Week 2", "week 10"]))
-    >>> values.tolist(), unit
+    >>> times = parse_times(pd.Series(["baseline", "Week 2", "week 10"]))
+    >>> times.values.tolist(), times.unit
     ([0.0, 2.0, 10.0], 'week')
-    >>> parse_times(pd.Series(["28/02/2024", "01/03/2024", "NA"])).values.tolist()
-    [0.0, 2.0, nan]
+    >>> parse_times(pd.Series(["wet", "dry", "NA"]), order=["dry", "wet"]).values.tolist()
+    [1.0, 0.0, nan]
     """
-    if pd.api.types.is_timedelta64_dtype(column):
+    if pd.api.types.is_timedelta64_dtype(column) and not len(order):
         return Times(column / pd.Timedelta(days=1), "day")
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
-    text = as_labels(column).str.replace("\N{MINUS SIGN}", "-").str.replace(r"\s+", " ", regex=True)
-    distinct = [cell for cell in text.dropna().unique() if not MISSING_NUMBER.fullmatch(cell)]
+    text, places = as_labels(column).astype(object), {fold(x): at for at, x in enumerate(order)}
+    distinct = [
+        x for x in text.dropna().unique() if fold(x) in places or not NO_NUMBER.fullmatch(x)
+    ]
     if not distinct:
         raise CotaxaError(f"The time column {column.name!r} is empty. Fill it in, or leave it out.")
-    cells = pd.Series(distinct, distinct, dtype=object, name=column.name)
-    for read in (_numbers, _dates, _labels):
-        if (found := read(cells)) is not None:
-            values = text.astype(object).map(found.values).astype("float64")
-            return Times(values, found.unit or _unit_in_name(column))
-    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
-        return Times(column.cat.codes.astype("float64").where(column.notna()), "visit")
-    raise CotaxaError(
-        f"The time column {column.name!r} holds {some(_unlike_most(cells))}, which cannot be put "
-        "in order of time. Write every time as a number, as a date such as 2024-03-31, or as a "
-        "label such as 'week 3', and leave unknown ones empty."
-    )
+    cells = pd.Series([" ".join(x.split()) for x in distinct], distinct, object, column.name)
+    if places:
+        found = Times(cells.map(fold).map(places), "visit")
+        if (unlisted := found.values.isna()).any() or len(places) < len(order):
+            fault = f"lacks {some(cells[unlisted])}" if unlisted.any() else "repeats a label"
+            raise CotaxaError(f"The order of {column.name!r} {fault}. List each time once.")
+    elif column.dtype == "category" and column.cat.ordered:
+        found = _declared(cells, column.cat.codes.groupby(text).min()[distinct], column)
+    else:
+        found = _read(cells)
+    values = text.map(found.values).astype("float64")
+    return Times(values, found.unit or _unit_in_name(column), found.checks)
 
 
 def holds_dates(column: pd.Series) -> bool:
-    """Whether every value is a date, be it ambiguous or not."""
+    """Whether the values are dates, be they ambiguous or not."""
     cells = as_labels(column).dropna().drop_duplicates().astype(object)
-    cells = cells[~cells.str.fullmatch(MISSING_NUMBER).astype(bool)]
+    cells = cells[~cells.str.fullmatch(NO_NUMBER).astype(bool)]
     try:
         return not cells.empty and _dates(cells) is not None
     except CotaxaError:
@@ -93,6 +102,28 @@ def _unit_in_name(column: pd.Series) -> str:
     return named.pop() if len(named) == 1 else ""
 
 
+def _read(cells: pd.Series) -> Times:
+    for read in (_numbers, _dates, _labels, _phases):
+        if (found := read(cells.str.replace("\N{MINUS SIGN}", "-"))) is not None:
+            return found
+    forms = cells.str.replace(r"[+-]?\d+(?:[.,]\d+)?", "0", regex=True)
+    is_odd = forms != forms.mode()[0]
+    raise CotaxaError(
+        f"The time column {cells.name!r} holds "
+        f"{some(cells[is_odd] if 0 < is_odd.mean() < 0.5 else cells)}, which cannot be put in "
+        f"order of time. Write every time as a number, a date or a label such as 'week 3', {_ASK}"
+    )
+
+
+def _declared(cells: pd.Series, codes: pd.Series, column: pd.Series) -> Times:
+    """An ordered factor's labels give the spacing, unless they contradict an order it was given."""
+    with suppress(CotaxaError):
+        found = _read(cells)
+        if found.values.rank().equals(codes.rank()) or is_sorted(column.cat.categories):
+            return found
+    return Times(codes, "visit")
+
+
 def _numbers(cells: pd.Series) -> Times | None:
     if cells.str.fullmatch(_CLOCK).all():
         full = cells.where(cells.str.count(":") == 2, cells + ":00")
@@ -100,7 +131,7 @@ def _numbers(cells: pd.Series) -> Times | None:
     plain = cells.str.fullmatch(
         r"[+-]?(?:\d*[.,]?\d+\.?|\d{1,3}(?:,\d{3})+\.?\d*)(?:[eE][+-]?\d+)?"
     )
-    if not plain.all() or cells.str.fullmatch(_COMPACT_DATE).all():
+    if not plain.all() or cells.str.fullmatch(_COMPACT_DATE).mean() > 0.5:
         return None
     numbers = parse(cells)
     if numbers.between(*SPREADSHEET_DAYS).all() and _unit_in_name(cells) in ("", "day"):
@@ -112,22 +143,19 @@ def _dates(cells: pd.Series) -> Times | None:
     """A column has one order of day, month and year, which its values must settle."""
     compact = cells.str.fullmatch(_COMPACT_DATE).astype(bool)
     cells = cells.mask(compact, cells.str[:8])
-    parts = cells.str.extract(_YEAR_LAST).dropna().astype(object)
+    parts = cells.str.extract(_SHORT_DATE).dropna(subset=0).fillna("").astype(object)
     others = cells.drop(parts.index)
     are_numbers = pd.to_numeric(others, errors="coerce").notna()
     dated = others.str.fullmatch(_WITH_YEAR, flags=re.IGNORECASE).astype(bool) & ~are_numbers
-    if not (dated | compact[others.index]).all():
+    others = others[dated | compact[others.index]]
+    if len(parts) + len(others) <= len(cells) / 2:
         return None
-    first, mark, second, last, clock = (parts[place] for place in range(5))
-    orders = [(last, second, first), (last, first, second)]
-    if (mark == "-").all() and (last.str.len() == 2).all():
-        orders.append((first, second, last))
-    readings = []
-    for year, month, day in orders if len(parts) else orders[:1]:
-        century = np.where(year.str.len() == 4, "", np.where(year.astype(int) < 69, "20", "19"))
-        days = century.astype(object) + year.str.zfill(2) + "-" + month + "-" + day
-        if pd.to_datetime(days, format="%Y-%m-%d", errors="coerce").notna().all():
-            spelled = pd.concat([others, days + clock.str.replace(",", "")]).reindex(cells.index)
+    short, readings = parts[0] + "-" + parts[2] + "-" + parts[3], []
+    for forms in _DATE_ORDERS:
+        days, more = (pd.to_datetime(short, format=form, errors="coerce") for form in forms)
+        if (days := days.fillna(more)).notna().all():
+            spelled = days.dt.strftime("%Y-%m-%d ").astype(object) + parts[4]
+            spelled = pd.concat([others, spelled]).reindex(cells.index)
             readings.append(pd.to_datetime(spelled, format="mixed", errors="coerce", utc=True))
     if not readings:
         raise CotaxaError(
@@ -153,33 +181,49 @@ def _dates(cells: pd.Series) -> Times | None:
 
 
 def _labels(cells: pd.Series) -> Times | None:
-    """One number in the same words, or in units of time. A baseline is at 0."""
-    lower = cells.str.lower()
-    phases = lower.map(_PHASES)
-    if phases.notna().all():
-        distinct = phases.nunique() == lower.nunique()
-        return Times(phases.rank(method="dense") - 1, "visit") if distinct else None
-    parts = lower[phases != 0].str.extract(_LABEL)
-    if parts.isna().any(axis=None):
+    """A signed number in the same words, or in units of time. A baseline is at 0."""
+    is_baseline = _phase(cells) == 0
+    parts = cells[~is_baseline].str.lower().str.extract(_LABEL).astype(object)
+    if parts.empty or parts.isna().any(axis=None) or is_baseline.sum() > 1:
         return None
-    before, hyphen, digits, after = (parts[place].astype(object) for place in range(4))
-    numbers = parse(digits.rename(cells.name))
-    if not ((hyphen == "-") & (before != "")).all():  # in "day-1", "day-2" it is no minus sign
-        numbers = numbers.mask(hyphen == "-", -numbers)
+    before, mark, digits, after = (parts[place] for place in range(4))
+    numbers, name, checks = parse(digits.rename(cells.name)), str(cells.name), []
     wording = (before + " " + after).str.replace("_", " ").str.strip()
+    if (_phase(wording) == 0).any() or (is_baseline.any() and (numbers == 0).any()):
+        return None
+    is_minus = mark.str.endswith("-") & ~((mark == "-") & (numbers == 0)).any()
+    if (is_minus & (mark == "-") & (before != "")).all():  # "D-7, baseline", but "day-1, day-2"
+        if is_baseline.any() and before.str.len().max() > 1:
+            return None
+        is_minus &= is_baseline.any()
+        reading = "a minus sign" if is_baseline.any() else "no minus sign"
+        said = f"In {name!r}, the hyphen of {cells[parts.index[0]]!r} was read as {reading}."
+        checks.append(Check(name, f"{said} If that is wrong, write the times as numbers, {_ASK}"))
     units = wording.map(lambda label: _UNITS.get(label) or _SHORT.get(label, label))
+    spans = {DAYS[unit] < 1 for unit in units if unit in DAYS} or {False for m in before if m}
+    if len(spans) == 1:  # "30m" beside "1h" is minutes, and "6m" beside "2w" is months
+        units = units.replace("m", "minute" if spans.pop() else "month")
     kinds = set(units[numbers != 0]) or set(units)
     if len(kinds) > 1 and not kinds <= DAYS.keys():
         return None
     unit = min(kinds, key=lambda kind: DAYS.get(kind, 0))
-    numbers *= units.map(DAYS).fillna(0) / DAYS[unit] if len(kinds) > 1 else 1
-    if (phases == 0).any() and (numbers == 0).any():
-        return None
-    return Times(numbers.reindex(cells.index, fill_value=0.0), unit if unit in _UNITS else "")
+    if len(kinds) > 1:
+        numbers = (numbers * units.map(DAYS).fillna(0) / DAYS[unit]).round(9)
+    numbers = numbers.mask(is_minus, -numbers).reindex(cells.index, fill_value=0.0)
+    return Times(numbers, unit if unit in _UNITS else "", tuple(checks))
 
 
-def _unlike_most(cells: pd.Series) -> pd.Series:
-    """The cells that are not of the commonest form, or all of them if none stands out."""
-    forms = cells.str.lower().str.replace(r"[+-]?\d+(?:[.,]\d+)?", "0", regex=True)
-    odd = forms != forms.mode()[0]
-    return cells[odd] if 0 < odd.mean() <= 0.5 else cells
+def _phases(cells: pd.Series) -> Times | None:
+    """Words for the phases of a trial, or a baseline and any one other word."""
+    phases = _phase(cells)
+    if len(cells) == 2 and (phases == 0).any():
+        phases = phases.mask(phases.isna() & ~cells.str.contains(r"\d"), 1)
+    return Times(phases.rank() - 1, "visit") if phases.nunique() == len(cells) else None
+
+
+def _phase(cells: pd.Series) -> pd.Series:
+    plain = cells.str.lower().str.replace("[_.-]", " ", regex=True)
+    return pd.Series(
+        np.select([plain.str.fullmatch(each) for each in _PHASES], range(len(_PHASES)), np.nan),
+        cells.index,
+    )

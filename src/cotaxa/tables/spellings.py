@@ -11,6 +11,9 @@ from cotaxa.tables.categories import respell
 from cotaxa.tables.notes import Note
 from cotaxa.tables.numbers import Form, is_words, parse_number
 
+_ALLELES = re.compile(r"[a-z]|(?:([a-z]\d?)/?\1)+")
+"""Where case is meant, as in the genotypes AA, Aa and aa."""
+
 
 def tidy_metadata(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
     """`rows` of text with decimal points and one spelling of each word, and notes on changes.
@@ -22,7 +25,9 @@ def tidy_metadata(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
     columns, notes = {}, []
     for name, cells in rows.items():
         uses = Counter(cells.tolist())
-        changes, note = _spellings(uses) if any(map(is_words, uses)) else _numbers(list(uses))
+        changes, note = ({}, "") if any(map(is_words, uses)) else _numbers(list(uses))
+        if not note:
+            changes, note = spellings(uses)
         columns[name] = respell(cells, changes) if changes else cells
         if note:
             text = f"In metadata column {name!r}, values are typed in more than one way."
@@ -57,21 +62,39 @@ def _numbers(cells: list[str]) -> tuple[dict[str, str], str]:
     return changes, f"numbers such as {marked[0]!r} were read as {changes[marked[0]]}"
 
 
-def _spellings(uses: Counter[str]) -> tuple[dict[str, str], str]:
-    """The commonest spelling of each word. In codes such as the genotype Aa, case is meant."""
+def spellings(uses: Counter[str]) -> tuple[dict[str, str], str]:
+    """The commonest spelling of each label whose case or spacing varies, and a remark on them.
+
+    Codes keep their case if most of them come in two, as cases `C1` and their controls `c1` may.
+
+    >>> spellings(Counter(["C01", "C01", "c 01", "C1", "0", "0.0", "1.1", "1.10", "Aa", "aa"]))[0]
+    {'c 01': 'C01', '0.0': '0'}
+    """
     alike = defaultdict(list)
     for cell, _ in uses.most_common():
-        alike[unicodedata.normalize("NFKC", cell).casefold().removesuffix(".")].append(cell)
+        alike[_bare(cell).casefold()].append(cell)
+    codes = [len(set(map(_bare, cells))) > 1 for key, cells in alike.items() if _has_digit(key)]
+    are_paired = sum(codes) > max(2, len(codes) / 2)
     changes = {cell: unicodedata.normalize("NFC", cell) for cell in uses if not cell.isascii()}
     remarks = []
-    for plain, cells in alike.items():
-        if len(cells) == 1 or not plain:
+    for key, cells in alike.items():
+        if len(cells) == 1 or not key:
             continue
-        is_word = (len(set(plain)) > 2 or plain == "no") and not re.search(r"\d", plain)
-        if is_word or len({unicodedata.normalize("NFKC", cell) for cell in cells}) == 1:
+        is_meant = _ALLELES.fullmatch(key) or (are_paired and _has_digit(key))
+        if is_meant and len(set(map(_bare, cells))) > 1:
+            remarks.append(f"{some(cells)} look alike but count as different")
+        else:
             changes |= dict.fromkeys(cells[1:], changes.get(cells[0], cells[0]))
             remarks.append(f"{some(cells[1:])} was read as {cells[0]!r}")
-        else:
-            remarks.append(f"{some(cells)} look alike but count as different")
     more = f", and so on for {len(remarks) - 3:,} more values" if len(remarks) > 3 else ""
     return changes, "; ".join(remarks[:3]) + more
+
+
+def _bare(cell: str) -> str:
+    """Without a final point, the decimals of a whole number, or spaces but between digits."""
+    text = " ".join(unicodedata.normalize("NFKC", cell).split())
+    return re.sub(r"(?<!\d) | (?!\d)|\.$", "", re.sub(r"^(-?\d+)\.0+$", r"\1", text))
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
