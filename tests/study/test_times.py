@@ -86,6 +86,7 @@ def test_numbers_and_labels_keep_their_units(name, cells, values, unit):
         (["24/03/01", "24/03/15"], "ambiguous"),
         (["30m", "1h", "1d"], "--time-order"),
         (["baseline", "Week-4", "Week-12"], "--time-order"),
+        (["baseline", "pretest"], "--time-order"),
         (["baseline", "screening"], "--time-order"),
         (["baseline", "screening", "week 2"], "--time-order"),
         (["baseline", "flare", "remission"], "--time-order"),

@@ -77,6 +77,12 @@ def test_values_typed_another_way(save):
     assert sum("In metadata column" in note for note in table.notes) == 4
 
 
+@pytest.mark.parametrize(("ph", "first"), [("5,4", "1902"), ("5.4", "1.902")])
+def test_the_decimal_mark_of_other_columns_settles_a_point(save, ph, first):
+    text = f"id;ph;weight\nA;{ph};1.902\nB;7;823\nC;6;2.899\n"
+    assert read_table(save(TABLE), save(text, "m.csv")).column("weight").iloc[0] == first
+
+
 def test_missing_values_that_qiime_declares(save):
     text = "id,a,b\n#q2:missing,INSDC:missing,blank\nA,not provided,missing\nB,NA,x\nC,missing,\n"
     table = read_table(save(TABLE), save(text, "m.csv"))

@@ -1,6 +1,5 @@
 """When each sample was taken: numbers, dates or labels such as "week 3", in the user's units."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -11,6 +10,7 @@ import pandas as pd
 from cotaxa.errors import CotaxaError, some
 from cotaxa.study.checks import Check
 from cotaxa.study.columns import as_labels, is_sorted, parse
+from cotaxa.study.dates import COMPACT_DATE, read_dates
 from cotaxa.study.labels import NO_NUMBER
 from cotaxa.tables.names import fold, words
 
@@ -21,17 +21,12 @@ _UNITS = {unit + end: unit for unit in (*DAYS, "visit") for end in ("", "s")}
 _SHORT = {"min": "minute", "mins": "minute", "h": "hour", "hr": "hour", "hrs": "hour", "d": "day"}
 _SHORT |= {"dpi": "day", "w": "week", "wk": "week", "wks": "week", "mo": "month", "y": "year"}
 _SHORT |= {"yr": "year", "yrs": "year", "v": "visit"}
-_BASELINE = r"bl|(?:base ?line|before|pre|start|screening|run in)(?: \D*)?|pre(?:treat|op|dos)\D*"
+_BASELINE = r"bl|pre\D*|(?:base ?line|before|start|screening|run in)(?: \D*)?"
 _PHASES = (_BASELINE, r"(?:during|mid)\D*", r"(?:post|after|end|final)\D*", r"follow ?up")
 _ASK = "or give their order, as in --time-order first,second,third (in Python, time_order)."
 
 _LABEL = r"^([^\W\d]*(?:[ _.-][^\W\d]+)*)([ _.#]*-?)\+?(\d+(?:[.,]\d+)?)[ _-]*([^\W\d]*)\.?$"
 _CLOCK = r"\d{1,3}:\d\d(?::\d\d)?"
-_COMPACT_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:\.0)?"
-_SHORT_DATE = r"^(\d\d?)([/. -]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?:[ T,]+(.*))?$"
-_DATE_ORDERS = (("%d-%m-%Y", "%d-%m-%y"), ("%m-%d-%Y", "%m-%d-%y"), ("%y-%m-%d", "%y-%m-%d"))
-_WITH_YEAR = r".*(?<!\d)(?:1[89]|20)\d\d(?!\d).*|\d\d?[ -]?[a-z]{3,9}[ -]?\d\d(?: .*)?"
-_WITH_YEAR += r"|[a-z]{3,9}\.? \d\d?,? \d\d|\d{8}T.*"
 
 
 class Times(NamedTuple):
@@ -80,7 +75,7 @@ def holds_dates(column: pd.Series) -> bool:
     cells = as_labels(column).dropna().drop_duplicates().astype(object)
     cells = cells[~cells.str.fullmatch(NO_NUMBER).astype(bool)]
     try:
-        return not cells.empty and _dates(cells) is not None
+        return not cells.empty and read_dates(cells) is not None
     except CotaxaError:
         return True
 
@@ -107,7 +102,7 @@ def _read(cells: pd.Series) -> Times:
         if (found := read(cells.str.replace("\N{MINUS SIGN}", "-"))) is not None:
             return found
     forms = cells.str.replace(r"[+-]?\d+(?:[.,]\d+)?", "0", regex=True)
-    is_odd = forms != forms.mode()[0]
+    is_odd = (forms != forms.mode()[0]) & _phase(cells).isna()
     raise CotaxaError(
         f"The time column {cells.name!r} holds "
         f"{some(cells[is_odd] if 0 < is_odd.mean() < 0.5 else cells)}, which cannot be put in "
@@ -131,7 +126,7 @@ def _numbers(cells: pd.Series) -> Times | None:
     plain = cells.str.fullmatch(
         r"[+-]?(?:\d*[.,]?\d+\.?|\d{1,3}(?:,\d{3})+\.?\d*)(?:[eE][+-]?\d+)?"
     )
-    if not plain.all() or cells.str.fullmatch(_COMPACT_DATE).mean() > 0.5:
+    if not plain.all() or cells.str.fullmatch(COMPACT_DATE).mean() > 0.5:
         return None
     numbers = parse(cells)
     if numbers.between(*SPREADSHEET_DAYS).all() and _unit_in_name(cells) in ("", "day"):
@@ -140,44 +135,7 @@ def _numbers(cells: pd.Series) -> Times | None:
 
 
 def _dates(cells: pd.Series) -> Times | None:
-    """A column has one order of day, month and year, which its values must settle."""
-    compact = cells.str.fullmatch(_COMPACT_DATE).astype(bool)
-    cells = cells.mask(compact, cells.str[:8])
-    parts = cells.str.extract(_SHORT_DATE).dropna(subset=0).fillna("").astype(object)
-    others = cells.drop(parts.index)
-    are_numbers = pd.to_numeric(others, errors="coerce").notna()
-    dated = others.str.fullmatch(_WITH_YEAR, flags=re.IGNORECASE).astype(bool) & ~are_numbers
-    others = others[dated | compact[others.index]]
-    if len(parts) + len(others) <= len(cells) / 2:
-        return None
-    short, readings = parts[0] + "-" + parts[2] + "-" + parts[3], []
-    for forms in _DATE_ORDERS:
-        days, more = (pd.to_datetime(short, format=form, errors="coerce") for form in forms)
-        if (days := days.fillna(more)).notna().all():
-            spelled = days.dt.strftime("%Y-%m-%d ").astype(object) + parts[4]
-            spelled = pd.concat([others, spelled]).reindex(cells.index)
-            readings.append(pd.to_datetime(spelled, format="mixed", errors="coerce", utc=True))
-    if not readings:
-        raise CotaxaError(
-            f"The dates in {cells.name!r} ({some(cells[parts.index])}) fit no single order of day, "
-            "month and year. Write them as year-month-day, such as 2024-03-31."
-        )
-    if (unread := readings[0].isna()).all():
-        return None
-    if unread.any():
-        raise CotaxaError(
-            f"The time column {cells.name!r} holds dates, but also {some(cells[unread])}. "
-            "Write those as year-month-day, such as 2024-03-31, or leave them empty."
-        )
-    for reading in readings[1:]:
-        if (differs := reading != readings[0]).any():
-            at = differs.idxmax()
-            raise CotaxaError(
-                f"The date {cells[at]!r} in {cells.name!r} is ambiguous: it may be "
-                f"{readings[0][at]:%d %B %Y} or {reading[at]:%d %B %Y}, and no other date in the "
-                "column settles it. Write the dates as year-month-day, such as 2024-03-31."
-            )
-    return Times((readings[0] - readings[0].min()) / pd.Timedelta(days=1), "day")
+    return None if (days := read_dates(cells)) is None else Times(days, "day")
 
 
 def _labels(cells: pd.Series) -> Times | None:
@@ -189,7 +147,9 @@ def _labels(cells: pd.Series) -> Times | None:
     before, mark, digits, after = (parts[place] for place in range(4))
     numbers, name, checks = parse(digits.rename(cells.name)), str(cells.name), []
     wording = (before + " " + after).str.replace("_", " ").str.strip()
-    if (_phase(wording) == 0).any() or (is_baseline.any() and (numbers == 0).any()):
+    if wording.str.contains(r"\b(?:pre|before)").any() or (
+        is_baseline.any() and (numbers == 0).any()
+    ):
         return None
     is_minus = mark.str.endswith("-") & ~((mark == "-") & (numbers == 0)).any()
     if (is_minus & (mark == "-") & (before != "")).all():  # "D-7, baseline", but "day-1, day-2"

@@ -23,9 +23,13 @@ def tidy_metadata(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
     {'bmi': ['22.5', 'NA', '19'], 'diet': ['vegan', 'vegan', 'vegan']}
     """
     columns, notes = {}, []
+    counted = {name: Counter(cells.tolist()) for name, cells in rows.items()}
+    numeric = {name for name, uses in counted.items() if not any(map(is_words, uses))}
+    forms = {parse_number(cell)[1] for name in numeric for cell in counted[name]}
+    has_commas = Form.DECIMAL_COMMA in forms and Form.DECIMAL_POINT not in forms
     for name, cells in rows.items():
-        uses = Counter(cells.tolist())
-        changes, note = ({}, "") if any(map(is_words, uses)) else _numbers(list(uses))
+        uses = counted[name]
+        changes, note = _numbers(list(uses), has_commas) if name in numeric else ({}, "")
         if not note:
             changes, note = spellings(uses)
         columns[name] = respell(cells, changes) if changes else cells
@@ -35,18 +39,22 @@ def tidy_metadata(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
     return pd.DataFrame(columns, index=rows.index), notes
 
 
-def _numbers(cells: list[str]) -> tuple[dict[str, str], str]:
-    """Numbers with commas or grouped digits, which would otherwise pass for categories."""
+def _numbers(cells: list[str], has_commas: bool) -> tuple[dict[str, str], str]:
+    """Numbers with commas or grouped digits, which would otherwise pass for categories.
+
+    In a file that `has_commas` as its only decimal marks, the point of 1.902 marks thousands.
+    """
     parsed = {cell: parse_number(cell) for cell in cells}
     forms = {form for _, form in parsed.values()}
     marked = [
         cell
         for cell, (_, form) in parsed.items()
-        if form != Form.TEXT and not re.fullmatch(r"[-+.0-9eE%]+", cell)
+        if (form != Form.TEXT and not re.fullmatch(r"[-+.0-9eE%]+", cell))
+        or (has_commas and form in (Form.OPEN_POINT, Form.DECIMAL_COMMA))
     ]
     if not marked:
         return {}, ""
-    if Form.DECIMAL_COMMA in forms:
+    if Form.DECIMAL_COMMA in forms or (has_commas and Form.OPEN_POINT in forms):
         thousands, is_open = Form.OPEN_POINT, Form.DECIMAL_POINT in forms
     else:
         thousands = Form.OPEN_COMMA
