@@ -1,5 +1,6 @@
 """Fit every joint family to the whole table and to the focus compositions."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from cotaxa.analyses.models import ANALYSIS
@@ -14,8 +15,8 @@ if TYPE_CHECKING:
 def main(job: "Snakemake") -> None:
     with running(job.log[0]):
         stage = Stage(ANALYSIS, job.params["dataset"], dict(job.input.items()))
-        given = {"seed": stage.seed, "threads": job.threads, "taxa": stage.used.get("taxa")}
-        stage.save(lambda: run(stage.dataset, stage.settings, **given), job.output[0])
+        fit = partial(run, stage.dataset, stage.settings, taxa=stage.used.get("taxa"))
+        stage.save(lambda: fit(seed=stage.seed, threads=job.threads), job.output[0])
 
 
 if __name__ == "__main__":

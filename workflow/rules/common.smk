@@ -58,7 +58,7 @@ MADE_BY = {
     **dict.fromkeys(["figures", "figures/*.png", "figures/*.pdf"], "figures"),
     **{folder: name for name, each in ANALYSES.items() for folder in each.folders},
     **{
-        re.sub("/$", "/*", file): "figures" if file.endswith((".png", ".pdf")) else name
+        re.sub("(?<=[/])$", "*", file): "figures" if file.endswith((".png", ".pdf")) else name
         for name, each in ANALYSES.items()
         for file in each.outputs
     },
