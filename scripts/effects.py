@@ -1,5 +1,6 @@
 """Estimate each taxon's change with the group, the covariates and time."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from cotaxa.analyses.effects import ANALYSIS
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
 def main(job: "Snakemake") -> None:
     with running(job.log[0]):
         stage = Stage(ANALYSIS, job.params["dataset"], dict(job.input.items()))
-        stage.save(lambda: run(stage.dataset, stage.settings, seed=stage.seed), job.output[0])
+        fit = partial(run, stage.dataset, stage.settings, seed=stage.seed, threads=job.threads)
+        stage.save(fit, job.output[0])
 
 
 if __name__ == "__main__":

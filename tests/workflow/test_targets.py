@@ -95,7 +95,7 @@ def test_as_a_module_from_a_git_address(run, study, tmp_path):
         f"    config: {config!r}\n"
         "use rule * from cotaxa as cotaxa_*\n"
     )
-    assert {"cotaxa_margins", "cotaxa_all"} <= run.would_run(cwd=tmp_path)
+    assert {"cotaxa_margins", "cotaxa_write_report"} <= run.would_run(cwd=tmp_path)
 
 
 def test_without_the_library_the_workflow_says_what_to_install(run, tmp_path):

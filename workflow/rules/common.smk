@@ -156,18 +156,21 @@ def newer_if(condition):
     return now() if condition else ancient(now())
 
 
+def is_in_place(name, step):
+    guard(name)
+    digest = Path(refusing(PLAN.work, name, step)).name
+    return all(is_published(results() / name, each, digest) for each in PLAN.parcels(name, step))
+
+
 def to_publish(wildcards):
     """Snakemake does not miss an input while an output exists, whatever settings made that one.
 
     So a results folder whose record names other work, or that lacks a file, gets a newer input.
     """
     name, step = wildcards.dataset, wildcards.step
-    guard(name)
-    done = refusing(PLAN.work, name, step)
-    parcels = PLAN.parcels(name, step)
-    is_there = all(is_published(results() / name, each, Path(done).name) for each in parcels)
+    clock = newer_if(not is_in_place(name, step))
     first = [published(*each) for each in PLAN.before(name, step)]
-    return {"work": done, "first": first, "clock": newer_if(not is_there)}
+    return {"work": PLAN.work(name, step), "first": first, "clock": clock}
 
 
 def is_deleted(step):
@@ -191,7 +194,9 @@ def maker(wildcards):
         )
     if step in ANALYSES and not own_stages(dataset | {"stages": [step]}):
         sys.exit(f"{ERROR_MARK}Each table has its own {name}, under {wildcards.dataset}/{TABLES}/.")
-    return published(wildcards.dataset, step)
+    stamp = published(wildcards.dataset, step)  # written last, and so newer than the files
+    is_done = name == wildcards.get("file") and is_in_place(wildcards.dataset, step)
+    return ancient(stamp) if is_done else stamp
 
 
 def everything(name):
