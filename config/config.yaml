@@ -6,10 +6,10 @@ seed: 1
 stages: null  # all that apply
 report_sample_ids: false
 
-filters:                 # applied in this order
-  - relative_depth: 0.1  # samples with at least a tenth of the median depth
-  - prevalence: 0.1      # taxa present in at least a tenth of the samples left
-  - most_abundant: 500   # and no more taxa than this
+filters:                   # applied in this order
+  - relative_depth: 0.1    # samples with at least a tenth of the median depth
+  - group_prevalence: 0.1  # taxa in as many samples as a tenth of the smallest group
+  - most_abundant: 500     # and no more taxa than this
 
 jobs: 1       # bootstraps, resamples and mixture starts are split into this many jobs
 mirror: null  # a folder that is searched, by file name, before any download

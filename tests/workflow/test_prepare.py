@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 from cotaxa.analyses.registry import ANALYSES
+from cotaxa.errors import CotaxaError
 from cotaxa.workflow.prepare import write_prepared
 from cotaxa.workflow.reporting import assemble
 
@@ -35,31 +37,37 @@ def prepared(run, tmp_path):
 def test_a_column_that_marks_repeats_is_used_and_named(prepared):
     dataset, section = prepared()
     assert dataset.design.n_subjects == 30
-    assert list(dataset.table.metadata) == ["tube"]
+    assert dataset.table.metadata.columns.empty
+    assert not dataset.design.subject.astype(str).str.contains("t").any()
     assert "'tube'" in section.alerts[-1]
     assert "'tube'" in section.methods
 
 
-def test_repeats_that_no_column_marks_reach_the_analyses_that_take_them(prepared):
-    dataset, section = prepared(group="tube")
-    assert 28 <= dataset.design.n_subjects <= 36
+def test_repeats_that_no_column_marks_raise_a_check_and_change_nothing(prepared, tmp_path):
+    pd.read_csv(tmp_path / "samples.csv").drop(columns="tube").to_csv(
+        tmp_path / "samples.csv", index=False
+    )
+    dataset, section = prepared()
+    assert dataset.design.n_units == 120
     assert "no column marks them" in section.alerts[-1]
-    assert prepared(ANALYSES["network"], group="tube")[0].design.subject is None
+    assert not any("marks" in alert for alert in prepared(subject=False)[1].alerts)
 
 
-@pytest.mark.parametrize(("subject", "count"), [(False, 120), ("arm", 2)])
-def test_what_the_user_says_of_subjects_holds(prepared, subject, count):
-    dataset, section = prepared(subject=subject)
-    assert dataset.design.n_subjects == count
+@pytest.mark.parametrize(
+    ("said", "count"), [({"subject": False}, 120), ({"subject": "arm", "as_declared": True}, 2)]
+)
+def test_what_the_user_says_of_subjects_holds_in_every_stage(prepared, said, count):
+    for analysis in ANALYSES.values():
+        dataset, section = prepared(analysis, **said)
+        assert (dataset.design.n_units, dataset.design.found) == (count, ())
     assert "tube" not in " ".join(section.alerts)
 
 
-def test_an_analysis_sees_the_design_that_it_declares_and_on_request_all_metadata(prepared):
-    analysis = replace(ANALYSES["margins"], design=("group",), all_metadata=True)
+def test_an_analysis_sees_all_metadata_on_request(prepared):
+    analysis = replace(ANALYSES["margins"], all_metadata=True)
     dataset, _ = prepared(analysis, group="arm", subject=False, filters=[{"drop": {"tube": "t0"}}])
     assert list(dataset.table.metadata["tube"][:5]) == ["t1"] * 4 + ["t2"]
     assert dataset.design.group.name == "arm"
-    assert prepared(ANALYSES["margins"], group="arm")[0].design.group is None
 
 
 def test_dropped_samples_and_taxa_are_named(prepared, tmp_path):
@@ -69,9 +77,24 @@ def test_dropped_samples_and_taxa_are_named(prepared, tmp_path):
     assert list(dropped["id"]) == ["s4", "s5", "s6", "s7", taxon]
 
 
-def test_a_few_subjects_are_known_by_the_name_of_their_column(prepared, tmp_path):
-    metadata = pd.read_csv(tmp_path / "samples.csv").drop(columns="tube")
-    metadata.assign(PatientID=np.arange(120) // 40).to_csv(tmp_path / "samples.csv", index=False)
-    dataset, section = prepared()
-    assert dataset.design.n_subjects == 3
-    assert "'PatientID'" in section.alerts[-1]
+def test_the_design_is_saved_without_the_values_of_a_found_column(prepared, tmp_path):
+    prepared(group="arm", effects={"reference": {"arm": "b"}})
+    text = (tmp_path / "work/files/design.yaml").read_text()
+    saved = yaml.safe_load(text)
+    assert saved["declared"]["group"]["arm"]["reference"] == "b"
+    assert (saved["unit"], saved["independent_units"]) == ("tube", 30)
+    assert [(each["column"], each["role"]) for each in saved["found"]] == [("tube", "level")]
+    assert "t29" not in text
+    assert pd.read_csv(tmp_path / "work/files/subjects.tsv", sep="\t")["unit"].nunique() == 30
+
+
+def test_a_formula_alone_declares_its_columns(prepared):
+    design = prepared(formula="~ ARM")[0].design
+    assert (design.formula, list(design.covariates), design.group) == ("arm", ["arm"], None)
+
+
+def test_groups_take_the_given_order(prepared):
+    group = prepared(group="arm", group_order=["b", "a"])[0].design.group
+    assert (list(group.cat.categories), group.cat.ordered) == (["b", "a"], True)
+    with pytest.raises(CotaxaError, match=r"order of 'arm'.*'a'"):
+        prepared(group="arm", group_order=["b", "c"])

@@ -48,6 +48,6 @@ def test_the_first_screen_tells_how_the_design_was_read_and_explains_bins():
     design, bins, _ = data_section(
         Dataset.of(table, group="arm", covariates=["age"]), ledger, {}
     ).parts
-    assert "arm (2 a, 1 b; missing in 1)" in design.finding
+    assert "arm (“a” in 2 samples, “b” in 1 sample; missing in 1)" in design.finding
     assert "age (numbers from 20 to 55)" in design.finding
     assert "“Uknown” is a bin of reads that could not be named, 62.5%" in bins.finding

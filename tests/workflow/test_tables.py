@@ -68,7 +68,7 @@ def test_a_column_that_marks_repeats_in_one_table_does_in_all(run, tmp_path):
         logs = weight * rng.normal(size=(30, 30))[people] + rng.normal(size=(120, 30))
         pd.DataFrame(rng.poisson(50 * np.exp(logs / 2)), samples).add_prefix("OTU").to_csv(path)
     (_, unlike), *_ = run.prepare(tables=files, metadata=str(tmp_path / "samples.csv"))
-    assert unlike.columns["subject"] == "tube"
+    assert unlike.design.subject.name == "tube"
 
 
 def test_each_table_has_its_own_settings_over_those_of_the_dataset():

@@ -11,8 +11,9 @@ from typing import Any, Literal
 
 from cotaxa.analyses.settings import BaseSettings
 
-DESIGN_PARTS = ("subject", "group", "covariates", "time")
-"""The keys of a dataset that name metadata columns, as `Dataset.of` takes them."""
+DESIGN_PARTS: tuple[str, ...] = ("subject", "group", "covariates", "time", "formula", "load")
+DESIGN_PARTS += ("reference", "group_order", "time_order")
+"""The keys of a dataset that declare its design, as `Dataset.of` takes them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,10 +42,7 @@ class Analysis:
     name, and `name/` for any file of a folder. A figure's file that is named here is copied from
     `figures/`."""
     design: tuple[str, ...] = ()
-    """The `DESIGN_PARTS` that it uses. Its `Dataset` has no others."""
-    takes_repeats: bool = False
-    """Whether, where no column marks subjects, sets of samples that look like repeats of each
-    other are its subjects."""
+    """The `DESIGN_PARTS` that are recorded with its results."""
     options: tuple[str, ...] = ()
     """Other keys of the dataset, such as `taxa`. Each is passed by keyword, None if not set."""
     requires: tuple[str, ...] = ()

@@ -1,9 +1,7 @@
 """The arguments of a public function, as the `Dataset` that its stage takes."""
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Literal
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,25 +9,22 @@ from numpy.typing import ArrayLike
 
 from cotaxa.arrays import IntArray
 from cotaxa.errors import CotaxaError
-from cotaxa.latent.repeats import infer_subjects
 from cotaxa.study.checks import CheckWarning
-from cotaxa.study.columns import as_categories
 from cotaxa.study.dataset import Dataset
-from cotaxa.study.design import Column, Design
+from cotaxa.study.design import Column, Design, Subject, aligned, samples_of
 from cotaxa.study.formulas import formula_columns, renamed
+from cotaxa.study.settle import settle
 from cotaxa.tables.table import Table
-
-LEAST_REPEATED = 0.85
-"""Of the samples. In pooled habitats many have close neighbours too, and those are not repeats."""
 
 
 def as_dataset(
     data: Table | pd.DataFrame | ArrayLike,
     *,
     covariates: Design | pd.DataFrame | Column | None = None,
-    subject: pd.DataFrame | Column | Literal[False] | None = None,
+    subject: Subject = None,
     group: Column | None = None,
     time: Column | None = None,
+    time_order: Sequence[object] = (),
     formula: str | None = None,
     reference: Mapping[str, object] | None = None,
     load: Column | None = None,
@@ -60,13 +55,19 @@ def as_dataset(
     design = Design.parse(
         rows,
         covariates=covariates,
-        subject=None if subject is False else subject,
+        subject=subject,
         group=group,
         time=time,
+        time_order=time_order,
         formula=renamed(formula, str) if formula else None,
         reference=reference,
         load=load,
     )
+    if subject is not False:
+        known = table.metadata.set_axis(design.samples)
+        if metadata is not None:
+            known = aligned(metadata, *samples_of(rows), "metadata")
+        design = settle(table, design, known)
     for check in design.checks:
         warnings.warn(str(check), CheckWarning, stacklevel=3)
     return Dataset(table, design)
@@ -78,17 +79,6 @@ def _as_table(data: pd.DataFrame | ArrayLike) -> Table:
     except (TypeError, ValueError) as error:
         raise CotaxaError("Give a table with samples in rows and taxa in columns.") from error
     return Table.from_frame(frame)
-
-
-def with_repeats(dataset: Dataset) -> Dataset:
-    """Unless `dataset` has subjects, samples that look like repeats of each other share one."""
-    if dataset.design.subject is not None:
-        return dataset
-    subjects = infer_subjects(dataset.table.data)
-    if (np.bincount(subjects)[subjects] > 1).mean() < LEAST_REPEATED:
-        return dataset
-    found = as_categories(pd.Series(subjects, dataset.design.samples))
-    return replace(dataset, design=replace(dataset.design, subject=found))
 
 
 def depths_of(y: pd.DataFrame | ArrayLike, depths: ArrayLike, n: int) -> IntArray:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cotaxa.cli.output import add_force, check_output
+from cotaxa.cli.tables import items
 from cotaxa.errors import CotaxaError
 
 if TYPE_CHECKING:
@@ -86,12 +87,18 @@ def _numbers(text: str) -> list[int]:
         raise CotaxaError(f"--subjects is {text}. Give whole numbers, such as 30,80.") from None
 
 
-def _subject(table: "Table", name: str | None) -> "pd.Series | None":
-    from cotaxa.latent.repeats import find_subject
+def _subject(table: "Table", names: str | None) -> "pd.Series":
+    """The independent units, as a run would settle them."""
+    import pandas as pd
 
-    if name is None and (name := find_subject(table.data, table.metadata)):
-        print(f"cotaxa: The column {name!r} marks repeats, and is the subject.", file=sys.stderr)
-    return None if name is None else table.column(name)
+    from cotaxa.study.dataset import Dataset
+    from cotaxa.study.settle import settle
+
+    declared = Dataset.of(table, subject=items(names or "")).design
+    design = settle(table, declared, table.metadata)
+    if design.unit in design.found:
+        print(f"cotaxa: The column {design.unit!r} marks repeats.", file=sys.stderr)
+    return pd.Series(design.units, table.sample_ids)
 
 
 def _summary(rows: "pd.DataFrame", args: argparse.Namespace) -> str:

@@ -38,8 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     about = "the table that the model was fitted to (default: its results folder's)"
     parser.add_argument("--table", metavar="FILE", help=about)
     parser.add_argument("--metadata", metavar="FILE", help="the samples' metadata, for --subject")
-    about = "the column that marks repeated samples of one subject (default: as in the run)"
-    parser.add_argument("--subject", metavar="COL", help=about)
+    about = "the columns that mark repeated samples (default: as in the run)"
+    parser.add_argument("--subject", metavar="COL,...", help=about)
     parser.add_argument("--seed", type=int, default=0, help="for events that are simulated")
 
 

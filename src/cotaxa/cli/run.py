@@ -40,15 +40,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     only = add("--only", metavar="STAGE,...", type=items)
     vars(only).update(help="run only these of %(stages)s", stages=_Stages())
     add("--group", metavar="COL", help="the metadata column whose groups are compared")
+    add("--group-order", metavar="V,...", type=items, help="the groups from lowest to highest")
+    add("--formula", metavar="TERMS", help="the terms to test, such as 'diet * genotype + age'")
     add("--covariates", metavar="COL,...", type=items, help="the columns to adjust for")
-    about = "the level that the others are compared with (default: the first declared)"
+    about = "the level that the others are compared with (default: a control, or the first)"
     for_each("--reference", metavar="[COL=]LEVEL", help=about)
     add("--load", metavar="COL", help="each sample's total load, which makes changes absolute")
     subject = parser.add_mutually_exclusive_group().add_argument
-    about = "the column that marks repeated samples of one subject (default: any that plainly does)"
-    subject("--subject", metavar="COL", help=about)
+    about = "the columns that mark repeated samples, such as cage,mouse (default: any that do)"
+    subject("--subject", metavar="COL,...", type=items, help=about)
     subject("--no-subject", action="store_true", help="take all samples as independent")
+    add("--as-declared", action="store_true", help="seek no cage or batch in other columns")
     add("--time", metavar="COL", help="the column that says when each sample was taken")
+    add("--time-order", metavar="V,...", type=items, help="the visits from first to last")
+    add("--fdr", metavar="X", type=float, help="the false discovery rate (default: 0.05)")
+    about = "keep taxa in this share of all samples (default: 0.1 of the smallest group)"
+    add("--prevalence", metavar="X", type=float, help=about)
     for_each("--taxa", metavar="ID,...", help="the focus taxa (default: the most abundant)")
     add("--seed", metavar="N", type=int, help="the random seed (default: 1)")
     add("--report-sample-ids", action="store_true", help="let the report name samples")
@@ -110,6 +117,22 @@ def _reference(text: str, args: argparse.Namespace) -> tuple[str, str]:
     return args.group, text
 
 
+def _design(args: argparse.Namespace) -> dict[str, Any]:
+    keys = ("group", "group_order", "formula", "covariates", "time", "time_order", "load")
+    design = {key: getattr(args, key) for key in (*keys, "as_declared") if getattr(args, key)}
+    if args.reference:
+        design["reference"] = dict(_reference(each, args) for each in args.reference)
+    if not (args.group or args.covariates or args.time or args.formula):
+        for key in sorted(design.keys() & {"reference", "load"}):
+            raise CotaxaError(f"--{key} needs --group, --formula, --covariates or --time.")
+    for part in ("group", "time"):
+        if f"{part}_order" in design and part not in design:
+            raise CotaxaError(f"--{part}-order needs --{part}.")
+    if args.subject:
+        design["subject"] = args.subject if len(args.subject) > 1 else args.subject[0]
+    return design | ({"subject": False} if args.no_subject else {})
+
+
 def _config(args: argparse.Namespace) -> dict[str, Any]:
     from cotaxa.workflow.config import defaults
     from cotaxa.workflow.settings import check_stage
@@ -119,19 +142,19 @@ def _config(args: argparse.Namespace) -> dict[str, Any]:
     dataset: dict[str, Any] = {"tables": tables} if len(tables) > 1 else dict(*tables.values())
     if args.metadata:
         dataset["metadata"] = absolute(args.metadata)
-    keys = ("subject", "group", "covariates", "time", "report_sample_ids")
-    dataset |= {key: getattr(args, key) for key in keys if getattr(args, key)}
-    if args.no_subject:
-        dataset["subject"] = False
-    effects = {
-        "reference": dict(_reference(each, args) for each in args.reference),
-        "load": args.load,
-    }
-    if effects := {key: value for key, value in effects.items() if value}:
-        if not (args.group or args.covariates or args.time):
-            raise CotaxaError(f"--{min(effects)} needs --group, --covariates or --time.")
-        dataset["effects"] = effects
+    dataset |= _design(args)
+    if args.fdr is not None:
+        if not 0 < args.fdr < 1:
+            raise CotaxaError(f"--fdr is {args.fdr:g}. Give a share between 0 and 1, such as 0.05.")
+        dataset |= {stage: {"fdr": args.fdr} for stage in ("effects", "network")}
+    if args.report_sample_ids:
+        dataset["report_sample_ids"] = True
     usual = defaults()
+    if (share := args.prevalence) is not None:
+        if not 0 <= share <= 1:
+            raise CotaxaError(f"--prevalence is {share:g}. Give a share from 0 to 1, such as 0.1.")
+        steps = usual["filters"]
+        usual["filters"] = [{"prevalence": share} if "group_prevalence" in s else s for s in steps]
     stages = sorted({check_stage(stage.lower()) for stage in args.only or ()})
     return {
         "seed": usual["seed"] if args.seed is None else args.seed,

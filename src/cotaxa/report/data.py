@@ -29,9 +29,6 @@ def data_section(
     entry: Mapping[str, Any],
     source_files: Iterable[PathLike] = (),
     note_files: Iterable[PathLike] = (),
-    *,
-    subject_was_found: bool = False,
-    repeats: pd.Series | None = None,
 ) -> Section:
     """`source_files` are tables of downloads, and `note_files` hold a sentence on each line."""
     table, design = dataset.table, dataset.design
@@ -47,22 +44,7 @@ def data_section(
         listings.append(
             Listing(f"{caption} that were dropped", rows, "dropped.tsv", kind == "sample")
         )
-    alerts, found = list(table.assumptions), ""
-    if subject_was_found and design.subject is not None:
-        found = f" Subjects were taken from the column {design.subject.name!r}."
-        alerts.append(
-            f"No subject was declared, but samples that share a value of {design.subject.name!r} "
-            "look like repeats, so every analysis takes that column as the subject. If it is not, "
-            "name another with --subject, or give --no-subject (`subject: false` in a config)."
-        )
-    if repeats is not None:
-        sizes = repeats.value_counts().loc[lambda each: each > 1]
-        sets = f"{sizes.sum():,} samples form {len(sizes):,} sets that look like repeats"
-        found = f" {sets}, and these were not counted as independent."
-        alerts.append(
-            f"{sets}, and no column marks them. They are not counted as independent. Name the "
-            "subjects with --subject, or give --no-subject (`subject: false` in a config)."
-        )
+    alerts = [*table.assumptions, *(check.text for check in design.checks)]
     if sources := [pd.read_csv(path, sep="\t", dtype=str) for path in source_files]:
         rows = pd.concat(sources)
         rows["address"] = rows["address"].str.replace(r"^(.{200}).+", r"\1…", regex=True)
@@ -71,8 +53,6 @@ def data_section(
     added_up = f"Taxa were added up to the rank of {entry.get('rank')}. " * ("rank" in entry)
     steps = "; ".join(step for step in ledger["step"][1:] if step != SKIPPED_DEPTH)
     filtered = f"The table was filtered in this order: {steps}. " * bool(steps)
-    subjects = f" The samples came from {count(design.n_subjects, 'subject')}."
-    subjects *= design.subject is not None
     return Section(
         "Data and filters",
         finding=added_up + kept,
@@ -84,12 +64,12 @@ def data_section(
         ],
         listings=listings,
         parts=[
-            Part("Design", _design(design, repeats)),
+            Part("Design", _design(design)),
             *_bins(taxa),
             Part("The study", entry.get("description") or ""),
         ],
         taxa=_with_dropped(taxa, table),
-        methods=f"{added_up}{filtered}{kept}{subjects}{found}",
+        methods=f"{added_up}{filtered}{kept} {_grouping(design)}".strip(),
     )
 
 
@@ -109,26 +89,45 @@ def _kept(dataset: Dataset, ledger: pd.DataFrame) -> str:
     return f"{sentence}, with {share} of the total abundance. The values are proportions."
 
 
-def _design(design: Design, repeats: pd.Series | None) -> str:
-    if design.subject is not None:
-        sentences = [
-            f"The samples come from {count(design.n_subjects, 'subject')} ({design.subject.name})."
-        ]
-    elif repeats is not None:
-        sentences = ["Samples that look like repeats count as one subject."]
-    elif design.time is not None:
-        sentences = ["The samples are taken as one series."]
-    else:
-        sentences = ["No column marks subjects. If some samples share one, give --subject."]
+def _grouping(design: Design) -> str:
+    """The levels of grouping and the batches, and which of them were found."""
+    sentences = []
+    if design.clusters.shape[1]:
+        levels = [f"{name} ({level.nunique():,})" for name, level in design.clusters.items()]
+        sentences.append(
+            f"The samples come from {count(design.n_subjects, 'subject')} ({design.unit})."
+            if design.subject is not None and len(levels) == 1
+            else f"The samples are grouped by {series(levels, len(levels))}, into "
+            f"{count(design.n_units, 'independent unit')}."
+        )
+    if batches := [repr(name) for name in design.found if name in design.covariates]:
+        sentences.append(f"Comparisons were adjusted for {series(batches, len(batches))}.")
+    if design.found:
+        sentences.append(
+            f"Not declared, but found in the metadata by a test of variance components: "
+            f"{series(map(repr, design.found), len(design.found))}."
+        )
+    return " ".join(sentences)
+
+
+def _design(design: Design) -> str:
+    sentences = [_grouping(design)]
+    if design.subject is None and design.time is not None:
+        sentences.append("The samples are taken as one series.")
+    elif design.subject is None:
+        sentences.append("No column marks subjects. If some samples share one, give --subject.")
     if design.group is not None:
         sentences.append(f"Groups: {_column(design.group)}.")
-    if design.covariates.shape[1]:
-        columns = [_column(column) for _, column in design.covariates.items()]
+    if columns := [_column(c) for name, c in design.covariates.items() if name not in design.found]:
         sentences.append(f"Covariates: {'; '.join(columns)}.")
+    if design.formula:
+        sentences.append(f"Formula: {design.formula}.")
     if design.time is not None:
         unit = f", in {design.time_unit}s" * bool(design.time_unit)
-        sentences.append(f"Time: {_column(design.time)}{unit}.")
-    return " ".join(sentences)
+        visits = f"{design.time.name} ({', '.join(design.visits.values())})"
+        is_few = len(design.visits) <= MOST_LEVELS
+        sentences.append(f"Time: {visits if is_few else _column(design.time) + unit}.")
+    return " ".join(filter(None, sentences))
 
 
 def _column(column: pd.Series) -> str:
@@ -137,7 +136,7 @@ def _column(column: pd.Series) -> str:
     elif len(sizes := column.value_counts(sort=False)) > MOST_LEVELS:
         values = f"{len(sizes):,} categories"
     else:
-        values = ", ".join(f"{size:,} {level}" for level, size in sizes.items())
+        values = ", ".join(f"“{level}” in {count(size, 'sample')}" for level, size in sizes.items())
     missing = int(column.isna().sum())
     return f"{column.name} ({values}{f'; missing in {missing:,}' * bool(missing)})"
 

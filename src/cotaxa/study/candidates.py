@@ -1,13 +1,10 @@
 """Which columns of the metadata could play which part in a study's design."""
 
-import re
-
 import pandas as pd
 
 from cotaxa.errors import CotaxaError
 from cotaxa.study.columns import as_labels, parse, regressors
 from cotaxa.study.times import holds_dates, parse_times
-from cotaxa.tables.headings import is_a
 from cotaxa.tables.names import words
 
 BATCH_WORDS = words(
@@ -20,10 +17,6 @@ _TIME_WORDS = {"time", "timepoint", "visit", "date", "collection", "age", "wave"
 _TIME_WORDS |= {
     unit + end for unit in ("hour", "day", "week", "month", "year") for end in ("", "s")
 }
-_SUBJECT_ID = re.compile(
-    r"(host)?(subject|patient|participant)(id)?|(person|individual|host|mouse|animal)id"
-)
-_MOST_DISTINCT = 0.75
 _MOST_GROUPS = 20
 _FEWEST_IN_GROUP = 5
 
@@ -81,21 +74,6 @@ def candidate_columns(metadata: pd.DataFrame) -> dict[str, list[str]]:
         changes = {name: metadata[name].groupby(subjects).nunique() > 1 for name in found["time"]}
         found["time"] = [name for name in found["time"] if changes[name].any()]
     return found
-
-
-def named_subject(metadata: pd.DataFrame) -> str | None:
-    """The first column that is called a subject's id, and in which labels repeat.
-
-    The counts alone cannot show the repeats of a very few subjects, or of very few taxa.
-
-    >>> named_subject(pd.DataFrame({"host": list("xxyy"), "Patient ID": list("aabb")}))
-    'Patient ID'
-    """
-    for name, cells in metadata.items():
-        labels = as_labels(cells).dropna()
-        if is_a(_SUBJECT_ID, str(name)) and 1 < labels.nunique() <= _MOST_DISTINCT * len(labels):
-            return str(name)
-    return None
 
 
 def _has_order(cells: pd.Series) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,15 @@ from cotaxa.arrays import BoolArray, IntArray
 from cotaxa.errors import CotaxaError, some
 from cotaxa.study.checks import Check
 from cotaxa.study.columns import as_labels, parse
+from cotaxa.study.findings import Finding
 from cotaxa.study.formulas import formula_columns
 from cotaxa.study.levels import with_reference
 from cotaxa.study.reading import ColumnReader
-from cotaxa.study.subjects import is_nested, number_subjects
+from cotaxa.study.subjects import joined, number_subjects
 
 Column: TypeAlias = pd.Series | ArrayLike
+Subject: TypeAlias = pd.DataFrame | Column | Literal[False] | None
+"""A column for each level of grouping. False says that all samples are independent."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,8 @@ class Design:
     """Each time's label as it was typed, in order of time."""
     load: pd.Series | None = None
     """Each sample's total amount, such as cells per gram."""
+    findings: tuple[Finding, ...] = ()
+    """What settling the design found, be it used or not."""
     found: tuple[str, ...] = ()
     """The columns of `clusters` and `covariates` that nobody declared. Nothing may show their
     values, or report a term for them."""
@@ -57,7 +62,7 @@ class Design:
         data: pd.DataFrame | ArrayLike,
         *,
         covariates: pd.DataFrame | Column | None = None,
-        subject: pd.DataFrame | Column | None = None,
+        subject: Subject = None,
         group: Column | None = None,
         time: Column | None = None,
         time_order: Sequence[object] = (),
@@ -113,8 +118,8 @@ class Design:
             name = str(typed.name)
             return with_reference(typed, references[name]) if name in references else typed
 
-        read = ColumnReader()
-        levels = sorted(map(read.subject, columns(subject, "subject")), key=_count)
+        read, declared = ColumnReader(), None if subject is False else subject
+        levels = sorted(map(read.subject, columns(declared, "subject")), key=_count)
         subjects = number_subjects(levels[-1] if levels else None, len(samples))
         groups = [in_order(read.group(each)) for each in columns(group, "group")[:1]]
         typed = {
@@ -134,6 +139,8 @@ class Design:
             times = read.time(given, subjects, time_order)
             visits = as_labels(given).groupby(times.values.to_numpy()).first().to_dict()
             design = replace(design, time=times.values, time_unit=times.unit, visits=visits)
+            if str(given.name) in references:
+                _require_first(references[str(given.name)], visits, str(given.name))
         names = list(map(str, design.columns))
         if unknown := [name for name in references if name not in names]:
             raise CotaxaError(
@@ -167,17 +174,28 @@ class Design:
         A sample without a label is a cluster of its own.
         """
         levels = [*self.other_levels, *([] if self.subject is None else [self.subject])]
-        columns = {level.name: level.array for level in sorted(levels, key=_count)}
+        columns = {str(level.name): level.array for level in sorted(levels, key=_count)}
         return pd.DataFrame(columns, index=self.samples)
 
     @cached_property
     def units(self) -> IntArray:
-        """Each sample's independent unit: the coarsest level that holds its subjects whole."""
-        for _, level in self.clusters.items():
-            units = number_subjects(level, len(level))
-            if is_nested(self.subjects, units):
-                return units
-        return self.subjects
+        """Each sample's independent unit: the coarsest level that holds its subjects whole.
+
+        Two cages that share a mouse are one unit. A level is crossed with the subjects, and is
+        passed over, if that would merge most of its clusters.
+        """
+        return self.subjects if self.unit is None else self._units_of(self.clusters[self.unit])
+
+    @cached_property
+    def unit(self) -> str | None:
+        """The column of `clusters` that makes the `units`, or None if samples are independent."""
+        for name, level in self.clusters.items():
+            if 2 * (self._units_of(level).max(initial=0) + 1) > _count(level):
+                return str(name)
+        return None
+
+    def _units_of(self, level: pd.Series) -> IntArray:
+        return joined(self.subjects, number_subjects(level, len(level)))
 
     @property
     def n_units(self) -> int:
@@ -222,6 +240,15 @@ class Design:
             time=None if self.time is None else cut(self.time),
             load=None if self.load is None else cut(self.load),
             other_levels=tuple(map(cut, self.other_levels)),
+        )
+
+
+def _require_first(reference: object, visits: Mapping[float, str], name: str) -> None:
+    labels = pd.Series(pd.Categorical(list(visits.values()), list(visits.values())), name=name)
+    if with_reference(labels, reference).cat.categories[0] != labels[0]:
+        raise CotaxaError(
+            f"Times are compared with the first, so {reference!r} cannot be the reference of "
+            f"{name!r}. Put it first with --time-order, or give the column as a covariate."
         )
 
 

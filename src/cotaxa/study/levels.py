@@ -1,5 +1,7 @@
 """The order of a category's levels. The first is the reference."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -21,6 +23,22 @@ def with_reference(column: pd.Series, wanted: object) -> pd.Series:
     if first == others[0]:
         return column
     return column.cat.reorder_categories([first, *others.drop(first)], ordered=False)
+
+
+def in_given_order(column: pd.Series, order: Sequence[object]) -> pd.Series:
+    """A column of categories as an ordered factor, whose levels `order` lists from first to last.
+
+    >>> list(in_given_order(as_categories(pd.Series(["high", "low"])), ["Low", "high"]).cat.codes)
+    [1, 0]
+    """
+    known, given = list(column.cat.categories), [fold(_spelt(each)) for each in order]
+    if unplaced := [level for level in known if given.count(fold(level)) != 1]:
+        raise CotaxaError(
+            f"The order of {column.name!r} must name each of its values once, and does not name "
+            f"{some(unplaced)} once."
+        )
+    ranked = sorted(known, key=lambda level: given.index(fold(level)))
+    return column.cat.reorder_categories(ranked, ordered=True)
 
 
 def _spelt(value: object) -> str:

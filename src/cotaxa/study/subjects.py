@@ -6,6 +6,8 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from cotaxa.arrays import IntArray
 
@@ -31,6 +33,26 @@ def is_nested(fine: IntArray, coarse: IntArray) -> bool:
     of_fine = np.zeros(fine.max(initial=-1) + 1, dtype=coarse.dtype)
     of_fine[fine] = coarse
     return bool((of_fine[fine] == coarse).all())
+
+
+def crossing(first: IntArray, second: IntArray) -> IntArray:
+    """A number from 0 for each pair of values that occurs.
+
+    >>> crossing(np.array([0, 1, 0, 0]), np.array([0, 0, 1, 0]))
+    array([0, 1, 2, 0])
+    """
+    return np.asarray(pd.factorize(first * (second.max() + 1) + second)[0])
+
+
+def joined(first: IntArray, second: IntArray) -> IntArray:
+    """A number from 0 for each set of samples that either kind of label connects.
+
+    >>> joined(np.array([0, 0, 1, 2]), np.array([0, 1, 1, 2]))
+    array([0, 0, 0, 1])
+    """
+    n = first.size
+    graph = coo_array((np.ones(n), (first, n + second)), shape=(2 * n, 2 * n))
+    return np.asarray(pd.factorize(connected_components(graph, directed=False)[1][first])[0])
 
 
 def one_each(subjects: IntArray, rng: np.random.Generator, most: int | None = None) -> IntArray:

@@ -20,10 +20,13 @@ Step = Mapping[str, Any]
 
 DEFAULT_STEPS: tuple[Step, ...] = (
     {"relative_depth": 0.1},
-    {"prevalence": 0.1},
+    {"group_prevalence": 0.1},
     {"most_abundant": 500},
 )
 SKIPPED_DEPTH = "relative depth: skipped for proportions"
+
+FEWEST_OCCURRENCES = 5
+"""A small group does not lower the filter below this: no test could use so rare a taxon."""
 
 _DROP_EMPTY = "drop empty samples and taxa"
 _MOST_CATEGORIES = 8
@@ -38,6 +41,7 @@ _UNITS = {
     "depth": "a number of reads, such as 1000",
     "relative_depth": "a share of the median depth from 0 to 1, such as 0.1",
     "prevalence": "a share of the samples from 0 to 1, such as 0.1 for 10%",
+    "group_prevalence": "a share of a group's samples from 0 to 1, such as 0.1 for 10%",
     "occurrences": "a whole number of samples, such as 5",
     "most_abundant": "a whole number of taxa, such as 500",
 }
@@ -50,7 +54,9 @@ class _Outcome(NamedTuple):
     remedy: str
 
 
-def apply_filters(table: Table, steps: Sequence[Step]) -> tuple[Table, pd.DataFrame]:
+def apply_filters(
+    table: Table, steps: Sequence[Step], groups: Sequence[pd.Series] = ()
+) -> tuple[Table, pd.DataFrame]:
     """Filter samples and taxa. Each step sees what the steps before it left.
 
     Parameters
@@ -59,7 +65,10 @@ def apply_filters(table: Table, steps: Sequence[Step]) -> tuple[Table, pd.DataFr
         The table as read.
     steps : sequence of mappings
         One name and setting each: `keep`, `drop`, `depth`, `relative_depth`, `prevalence`,
-        `occurrences` or `most_abundant`. Samples and taxa that end up empty are then dropped.
+        `group_prevalence`, `occurrences` or `most_abundant`. Samples and taxa that end up empty
+        are then dropped.
+    groups : sequence of Series, optional
+        Labels by sample id. Only the size of the smallest group is used, by `group_prevalence`.
 
     Returns
     -------
@@ -92,6 +101,8 @@ def apply_filters(table: Table, steps: Sequence[Step]) -> tuple[Table, pd.DataFr
             outcome = _by_depth(table, name, setting)
         elif name == "most_abundant":
             outcome = _by_abundance(table, int(setting))
+        elif name == "group_prevalence":
+            outcome = _by_smallest_group(table, setting, groups)
         else:
             outcome = _by_presence(table, name, setting)
         if shortage := _shortage(outcome.table):
@@ -167,9 +178,26 @@ def _by_presence(table: Table, name: str, setting: float) -> _Outcome:
     unit = 1 if name == "occurrences" else table.shape[0]
     least = _ceiling(setting * unit)
     title = f"taxa in at least {least:,} of {table.shape[0]:,} samples"
-    if name == "prevalence":
+    if name != "occurrences":
         title += f" ({setting * 100:g}%)"
     return _Outcome(title, table.subset(taxa=present >= least), _remedy(name, present, unit))
+
+
+def _by_smallest_group(table: Table, share: float, groups: Sequence[pd.Series]) -> _Outcome:
+    """Keep a taxon that would be common enough if all its samples were in the smallest group.
+
+    Where they really are is not looked at, since that would select for chance differences.
+    """
+    samples = table.shape[0]
+    sizes = [size for each in groups for size in each[table.sample_ids].value_counts() if size]
+    smallest = min(sizes, default=samples)
+    least = max(_ceiling(share * smallest), FEWEST_OCCURRENCES)
+    if least >= _ceiling(share * samples):
+        return _by_presence(table, "group_prevalence", share)
+    title = f"taxa in at least {least:,} of {samples:,} samples"
+    title += f" ({share * 100:g}% of the smallest group, and no fewer than {FEWEST_OCCURRENCES})"
+    remedy = "Lower group_prevalence, or give `occurrences` in its place."
+    return _Outcome(title, table.subset(taxa=_occurrences(table) >= least), remedy)
 
 
 def _by_abundance(table: Table, most: int) -> _Outcome:

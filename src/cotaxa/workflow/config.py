@@ -45,7 +45,7 @@ def resolve(user: Mapping[str, Any], config_files: Sequence[Path] = ()) -> Confi
     """
     for path in filter(Path.is_file, config_files):
         _refuse_repeated_keys(path)
-    bundled, user = defaults(), _plain(user)
+    bundled, user = defaults(), _as_keys(_plain(user))
     own = user.get("datasets", {})
     merged = _overlay(bundled, user) | {"datasets": user.get("datasets", bundled["datasets"])}
     run = _checked(with_analyses(RunKeys), merged)
@@ -116,7 +116,13 @@ def file_name(source: str) -> str:
 
 
 def _as_keys(entry: str | dict[str, Any]) -> dict[str, Any]:
-    return {"table": entry} if isinstance(entry, str) else entry
+    """`reference` and `load` are part of the design, and may also stand under `effects`."""
+    if isinstance(entry, str):
+        return {"table": entry}
+    if not isinstance(effects := entry.get("effects"), dict):
+        return entry
+    moved = {key: effects[key] for key in ("reference", "load") if key in effects}
+    return moved | entry | {"effects": {k: v for k, v in effects.items() if k not in moved}}
 
 
 def _own_keys(entry: str | dict[str, Any], place: Sequence[str]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ LIBRARY = Path(__file__).resolve().parents[1]
 # A wheel carries the workflow inside the package; a checkout has it beside `src`.
 HOME = LIBRARY / "_workflow" if (LIBRARY / "_workflow").is_dir() else LIBRARY.parents[1]
 
-TABLE_FILES = ("table.tsv", "taxa.tsv", "filters.tsv", "dropped.tsv", "subjects.tsv")
+TABLE_FILES = ("table.tsv", "taxa.tsv", "filters.tsv", "dropped.tsv", "subjects.tsv", "design.yaml")
 REPORT_FILES = ("report.html", "settings.yaml")
 STUDY_FILES = ("table.biom", "metadata.tsv", "sources.tsv", "notes.txt")
 TABLES = "tables"

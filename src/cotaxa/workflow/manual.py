@@ -48,7 +48,7 @@ def _table(model: type[BaseSettings], usual: Mapping[str, Any] | None = None) ->
             if hasattr(limit, name)
         )
         meaning = " ".join((field.description or "").split()) + f" ({limits})" * bool(limits)
-        rows.append([f"`{key}`", _default(usual[key]) if usual else "", meaning])
+        rows.append([f"`{key}`", _default(usual.get(key)) if usual else "", meaning])
     return "".join(f"| {' | '.join(row if usual else row[::2])} |\n" for row in rows)
 
 

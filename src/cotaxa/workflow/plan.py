@@ -109,5 +109,5 @@ def _reading(name: str, dataset: Mapping[str, Any]) -> object:
         beside = sorted(paths["table"].parent.glob("*"))  # from which it takes a taxonomy unasked
         paths |= {each.name: each for each in beside if "taxonomy" in each.name.lower()}
     contents = {key: file_digest(path) for key, path in paths.items() if path.is_file()}
-    keys = ("taxa_in", "rank", "filters", *DESIGN_PARTS)
+    keys = ("taxa_in", "rank", "filters", "as_declared", *DESIGN_PARTS)
     return name.partition("/")[2], contents, [*map(dataset.get, keys)]

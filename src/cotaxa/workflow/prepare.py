@@ -1,22 +1,24 @@
 """The first step of a run: reading a dataset's tables, filtering them and settling the design."""
 
-from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import yaml
 
 from cotaxa.analyses.analysis import DESIGN_PARTS
-from cotaxa.analyses.arguments import with_repeats
 from cotaxa.analyses.registry import ANALYSES
-from cotaxa.files import write_tsv
-from cotaxa.latent.repeats import find_subject
-from cotaxa.study.candidates import named_subject
+from cotaxa.files import write_text, write_tsv
+from cotaxa.study.account import account
+from cotaxa.study.columns import as_categories
 from cotaxa.study.dataset import Dataset
-from cotaxa.study.joining import join_tables
+from cotaxa.study.design import Design
+from cotaxa.study.formulas import formula_columns
+from cotaxa.study.joining import join_tables, joint_metadata
+from cotaxa.study.labels import NO_GROUP
+from cotaxa.study.settle import settle, with_findings
 from cotaxa.tables.filters import apply_filters
 from cotaxa.tables.table import Table
 from cotaxa.tables.write import write_table, write_taxa
@@ -25,6 +27,9 @@ from cotaxa.workflow.jobs import save
 from cotaxa.workflow.layout import FILES, RECORD
 from cotaxa.workflow.prepared import PICKLE, Entry, Prepared, naming_table, place_in, read
 from cotaxa.workflow.records import Record
+
+MOST_GROUPS = 10
+"""A column of a formula that has more values is no set of groups."""
 
 Filtered = tuple[Entry, Table, pd.DataFrame]
 """A table's settings, the table that its filters leave, and their ledger."""
@@ -35,7 +40,8 @@ def filter_tables(entry: Entry) -> list[Filtered]:
     filtered = []
     for own in entry["tables"].values() if "tables" in entry else [entry]:
         with naming_table(own):
-            table, ledger = apply_filters(read(own), own["filters"])
+            table = read(own)
+            table, ledger = apply_filters(table, own["filters"], _groups(table, own))
             dataset = Dataset.of(table, **_declared(own))
             for stage in own["stages"]:
                 ANALYSES[stage].check(dataset, own)
@@ -53,46 +59,49 @@ def check_tables(entry: Entry) -> None:
 def settle_design(entry: Entry, filtered: list[Filtered]) -> list[tuple[Entry, Prepared]]:
     """Each table with its design and, if there are several, all of them side by side.
 
-    They have the same samples, so a column that marks repeats in one does in all.
+    What was not declared is sought once, in all of them together.
     """
-    sought = () if "subject" in entry else (_subject_column(each[1], entry) for each in filtered)
-    subject = next(filter(None, sought), None)
-    parts = [(own, _with_design(own, table, ledger, subject)) for own, table, ledger in filtered]
+    tables = {Path(own["name"]).name: table for own, table, _ in filtered}
+    whole = join_tables(tables) if "tables" in entry else filtered[0][1]
+    design = Dataset.of(whole, **_declared(entry)).design
+    if entry.get("subject") is not False and not entry.get("as_declared"):
+        design = settle(whole, design, whole.metadata)
     if "tables" not in entry:
-        return parts
-    return [*parts, (entry, _joined({Path(own["name"]).name: part for own, part in parts}))]
+        return [(entry, _prepared(*filtered[0], design))]
+    metadata, parts = joint_metadata(table.metadata for table in tables.values()), []
+    for own, table, ledger in filtered:
+        declared = Dataset.of(table, **_declared(own)).design
+        settled = with_findings(declared, metadata.loc[table.sample_ids], design.findings)
+        parts.append((own, _prepared(own, table, ledger, settled)))
+    return [*parts, (entry, _joined({Path(own["name"]).name: part for own, part in parts}, design))]
 
 
 def write_prepared(entry: Entry, prepared: Prepared, work: Path) -> None:
-    table, subject, place = prepared.table, prepared.columns.get("subject"), place_in(work, entry)
-    design = Dataset.of(table, subject=subject).design
-    subjects = (design if subject else replace(design, subject=prepared.repeats)).subjects
+    table, design, place = prepared.table, prepared.design, place_in(work, entry)
     write_table(table, place / FILES / "table.tsv")
     write_taxa(table, place / FILES / "taxa.tsv")
     write_tsv(prepared.ledger, place / FILES / "filters.tsv")
     write_tsv(table.dropped, place / FILES / "dropped.tsv")
-    numbered = pd.DataFrame({"sample_id": table.sample_ids, "subject": subjects})
-    write_tsv(numbered, place / FILES / "subjects.tsv")
-    record = Record(source=prepared.source, settings=prepared.columns, versions=versions())
+    numbers = {"sample_id": table.sample_ids, "subject": design.subjects, "unit": design.units}
+    write_tsv(pd.DataFrame(numbers), place / FILES / "subjects.tsv")
+    text = yaml.safe_dump(account(design), allow_unicode=True, width=100, sort_keys=False)
+    write_text(text, place / FILES / "design.yaml")
+    record = Record(source=prepared.source, settings=_declared(entry), versions=versions())
     record.save(place / RECORD)
     save(prepared, place / PICKLE)
 
 
-def _with_design(entry: Entry, table: Table, ledger: pd.DataFrame, found: str | None) -> Prepared:
-    columns, repeats = _declared(entry), None
-    if "subject" not in entry:
-        if found and (found := found if found in table.metadata else _subject_column(table, entry)):
-            columns["subject"] = found
-        elif "time" not in entry:  # neighbours in one series are alike, and are not repeats
-            repeats = with_repeats(Dataset.of(table)).design.subject
-    kept = table.keep_metadata(_names(columns))
+def _prepared(entry: Entry, table: Table, ledger: pd.DataFrame, design: Design) -> Prepared:
+    load = [] if design.load is None else [design.load.name]
+    names = (str(name) for name in (*design.clusters, *design.columns, *load))
+    kept = table.keep_metadata(name for name in names if name not in design.found)
     notes = (note if note in kept.log else replace(note, private="") for note in table.log)
     more = kept.metadata.shape[1] < table.metadata.shape[1]
     source = source_digests(entry.get("table") or entry["study"], entry["files"]["table"])
-    return Prepared(replace(kept, log=tuple(notes)), ledger, columns, source, more, repeats)
+    return Prepared(replace(kept, log=tuple(notes)), ledger, design, source, more)
 
 
-def _joined(parts: Mapping[str, Prepared]) -> Prepared:
+def _joined(parts: Mapping[str, Prepared], design: Design) -> Prepared:
     tables = {name: part.table for name, part in parts.items()}
     joined = join_tables(tables)
     rows = [(f"{name}, filtered", *table.shape, table.total) for name, table in tables.items()]
@@ -100,22 +109,22 @@ def _joined(parts: Mapping[str, Prepared]) -> Prepared:
     return Prepared(
         joined,
         pd.DataFrame(rows, columns=["step", "samples", "taxa", "reads"]),
-        dict(ChainMap(*(part.columns for part in parts.values()))),  # type: ignore[arg-type]
+        design,
         joint_digests([part.source for part in parts.values()]),
         any(part.has_more_metadata for part in parts.values()),
     )
 
 
-def _subject_column(table: Table, entry: Entry) -> str | None:
-    declared = table.keep_metadata(_names(_declared(entry))).metadata.columns
-    others = table.metadata.drop(columns=declared)
-    return find_subject(table.data, others) or named_subject(others)
+def _groups(table: Table, entry: Entry) -> list[pd.Series]:
+    """The columns whose groups are compared, for the filters."""
+    named = formula_columns(entry["formula"]) if "formula" in entry else []
+    named = [name for name in named if table.column(name).nunique() <= MOST_GROUPS]
+    names = [entry["group"]] if "group" in entry else named
+    return [as_categories(table.column(name), NO_GROUP) for name in names]
 
 
 def _declared(entry: Entry) -> dict[str, Any]:
-    return {part: entry[part] for part in DESIGN_PARTS if entry.get(part)}
-
-
-def _names(columns: Mapping[str, Any]) -> list[str]:
-    parts = ([part] if isinstance(part, str) else part for part in columns.values())
-    return list(chain(*parts))
+    declared = {part: entry[part] for part in DESIGN_PARTS if entry.get(part)}
+    if declared.keys().isdisjoint({"group", "covariates", "time", "formula"}):
+        return {part: declared[part] for part in declared.keys() & {"subject"}}
+    return declared

@@ -12,6 +12,7 @@ from cotaxa.analyses.analysis import Analysis
 from cotaxa.errors import CotaxaError
 from cotaxa.files import PathLike
 from cotaxa.study.dataset import Dataset
+from cotaxa.study.design import Design
 from cotaxa.study.joining import joint_metadata
 from cotaxa.tables.read import read_table
 from cotaxa.tables.table import Table
@@ -25,16 +26,13 @@ PICKLE = "prepared.pickle"
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """Of the metadata, it has only the design's columns."""
+    """Of the metadata, it has only the columns that the user named."""
 
     table: Table
     ledger: pd.DataFrame
-    columns: Mapping[str, Any]
-    """The column, or columns, of each part of the design."""
+    design: Design
     source: dict[str, str]
     has_more_metadata: bool
-    repeats: pd.Series | None = None
-    """The sets of samples that look like repeats, if no column marks subjects."""
 
     @classmethod
     def load(cls, work: PathLike, entry: Entry) -> Self:
@@ -42,15 +40,11 @@ class Prepared:
         return prepared
 
     def dataset(self, analysis: Analysis, entry: Entry) -> Dataset:
-        """The table, with as much of the design and the metadata as `analysis` asks for."""
-        parts = {part: self.columns[part] for part in analysis.design if part in self.columns}
+        """The table and its design, with as much of the metadata as `analysis` asks for."""
         table = self.table.with_public_notes()
         if analysis.all_metadata and self.has_more_metadata:
             table = replace(table, metadata=_metadata(entry).loc[table.sample_ids])
-        dataset = Dataset.of(table, **parts)
-        if analysis.takes_repeats and self.repeats is not None:
-            return replace(dataset, design=replace(dataset.design, subject=self.repeats))
-        return dataset
+        return Dataset(table, self.design)
 
 
 def place_in(work: PathLike, entry: Entry) -> Path:

@@ -42,7 +42,7 @@ def assemble(entry: Entry, work: Work) -> Report:
             else:
                 continue
             chapters.append(replace(chapter, table=name, folder=f"{TABLES}/{name}/" * bool(name)))
-    settings = _public(entry) | dict(prepared[""].columns)
+    settings = _public(entry)
     return Report(
         name=entry["name"],
         chapters=chapters,
@@ -57,7 +57,7 @@ def settings_text(entry: Entry, folder: Path) -> str:
     """The content of `settings.yaml`, for a `folder` in which the table is in place."""
     records = read_records(folder)
     made = {
-        "settings": _public(entry) | dict(records["table"].settings),
+        "settings": _public(entry),
         "table_sha256": records["table"].source["content"],
         "versions": versions(),
     }
@@ -98,15 +98,7 @@ def _data(entry: Entry, prepared: Prepared, work: Work) -> Section:
     if study := work.get(f"{entry['name']}/study"):
         sources.append(Path(study, FILES, "source/sources.tsv"))
         notes.append(Path(study, FILES, "source/notes.txt"))
-    return data_section(
-        Dataset.of(table, **prepared.columns),
-        prepared.ledger,
-        entry,
-        sources,
-        notes,
-        subject_was_found="subject" in prepared.columns and "subject" not in entry,
-        repeats=prepared.repeats,
-    )
+    return data_section(Dataset(table, prepared.design), prepared.ledger, entry, sources, notes)
 
 
 def _public(entry: Mapping[str, Any]) -> dict[str, Any]:

@@ -62,6 +62,9 @@ class FilterStep(BaseSettings):
     """Keep samples with at least this share of the median depth."""
     prevalence: float | None = Field(default=None, ge=0, le=1)
     """Keep taxa present in at least this share of samples, from 0 to 1."""
+    group_prevalence: float | None = Field(default=None, ge=0, le=1)
+    """As `prevalence`, but a share of the smallest group, so that a taxon stays if it is common in
+    any one group. A small group lowers the number of samples to no fewer than 5."""
     occurrences: int | None = Field(default=None, ge=0)
     """Keep taxa present in at least this many samples."""
     most_abundant: int | None = Field(default=None, ge=2)
@@ -96,6 +99,13 @@ class SharedKeys(BaseSettings):
     """Steps, applied in order, each on a line such as `- prevalence: 0.1`."""
     report_sample_ids: bool
     """Whether the report may name samples. The TSV files always do."""
+    reference: dict[str, str] | None = None
+    """For a column, the level that the others are compared with, as in `{diagnosis: healthy}`.
+    Otherwise it is the first declared, else one named like a control, else the first in sorted
+    order. A column of numbers named here is read as categories."""
+    load: str | None = None
+    """The column that holds each sample's total load, such as cells per gram. Changes are then
+    absolute, and not relative to the typical taxon."""
 
 
 class RunKeys(BaseSettings):
@@ -152,16 +162,24 @@ class StudyKeys(BaseSettings):
     tables: dict[str, Any] | None = Field(default=None, min_length=1)
     """Instead of `table`, several on the same samples, each as `NAME: TABLE` or with the keys of a
     table. It may also have its own `filters`, and settings of the analyses that run on each."""
-    subject: Literal[False] | str | None = None
-    """The metadata column that marks repeated samples of one subject. Without it, a column that
-    plainly does so is used. `false` says that all samples are independent."""
+    subject: Literal[False] | str | list[str] | None = None
+    """The metadata column that marks repeated samples of one subject, or several, such as
+    `[cage, mouse]`. `false` says that all samples are independent, and that nothing is sought."""
+    as_declared: bool | None = None
+    """If true, no level of grouping and no batch is sought in the other columns."""
     group: str | None = None
     """The metadata column whose groups are compared."""
+    group_order: list[str] | None = None
+    """The groups from lowest to highest, if they have an order. The first is the reference."""
+    formula: str | None = None
+    """The terms to test, such as `diet * genotype + age`."""
     covariates: list[str] | None = None
     """The metadata columns to adjust for."""
     time: str | None = None
     """The metadata column that says when each sample was taken: numbers, dates or labels such as
     `week 3`. Without a subject, the table is one series."""
+    time_order: list[str] | None = None
+    """The labels of `time` from first to last, if they do not tell their order."""
     on_request: bool | None = None
     """If true, the dataset runs only when it is named as a target."""
     regenerate_paper: bool | None = None
@@ -172,9 +190,16 @@ class StudyKeys(BaseSettings):
     @field_validator("subject", mode="before")
     @classmethod
     def _false_as_typed(cls, subject: object) -> object:
-        if subject is True or isinstance(subject, list | Mapping):
-            raise CotaxaError("Give one column's name, or false.")
+        if subject is True or isinstance(subject, Mapping) or subject == []:
+            raise CotaxaError("Give one column's name, a list of them, or false.")
         return False if subject in ("false", "False") else subject
+
+    @model_validator(mode="after")
+    def _orders_have_columns(self) -> Self:
+        for part in ("group", "time"):
+            if getattr(self, f"{part}_order") and not getattr(self, part):
+                raise CotaxaError(f"`{part}_order` needs `{part}`.")
+        return self
 
     @field_validator("covariates", mode="before")
     @classmethod

@@ -30,7 +30,7 @@ class Stage:
         self.seed: int = entry["seed"]
         with naming_table(entry):
             analysis.check(self.dataset, entry)
-        used = {part: prepared.columns.get(part) for part in analysis.design}
+        used = {part: entry.get(part) for part in analysis.design}
         used |= {key: entry.get(key) for key in ("seed", *analysis.options, analysis.name)}
         self.used = {key: value for key, value in used.items() if value is not None}
 

@@ -23,6 +23,7 @@ from cotaxa.families.composition import closure
 from cotaxa.families.copulas.em import fit_by_em
 from cotaxa.margins.distributions import MARGIN_FAMILIES
 from cotaxa.margins.margin import Margin
+from cotaxa.study.checks import CheckWarning
 
 DIRICHLET = Dirichlet([0.44, 0.37, 0.26, 0.35, 0.55])
 
@@ -152,10 +153,11 @@ def test_planted_zeros_are_named():
 def test_repeats_of_a_subject_do_not_count_as_independent():
     y, subject = np.repeat(DIRICHLET.sample(40, rng=0), 8, axis=0), np.repeat(np.arange(40), 8)
     assert goodness_of_fit(Dirichlet, y, 39, rng=0, subject=np.arange(320)).pvalue == 0.025
-    for declared in (subject, None):
-        found = goodness_of_fit(Dirichlet, y, 39, rng=0, subject=declared)
-        assert found.samples <= 40
-        assert found.pvalue > 0.05
+    found = goodness_of_fit(Dirichlet, y, 39, rng=0, subject=subject)
+    assert found.samples == 40
+    assert found.pvalue > 0.05
+    with pytest.warns(CheckWarning, match="repeats"):
+        goodness_of_fit(Dirichlet, Dirichlet([2] * 30).sample(40, rng=0)[subject], 19, rng=0)
 
 
 @pytest.mark.parametrize("clusters", [1, 3])

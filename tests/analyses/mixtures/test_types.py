@@ -87,15 +87,12 @@ def test_the_first_index_is_minus_the_log_of_wilks_lambda():
     assert valley == pytest.approx(50 / np.sqrt(51), abs=0.3)
 
 
-@pytest.mark.parametrize("declared", [True, False])
 @pytest.mark.parametrize("kinds", [1, 2])
-def test_repeats_make_no_types_and_hide_none(kinds, declared):
+def test_repeats_make_no_types_and_hide_none(kinds):
     rng = np.random.default_rng(0)
     people = np.repeat(np.arange(12), 5)
     logs = rng.normal(rng.normal(0, 1.5, (kinds, TAXA))[np.arange(12) % kinds], 1)
-    found = find_types(
-        sequenced(rng.normal(logs[people], 0.4), rng), subject=people if declared else None, **QUICK
-    )
+    found = find_types(sequenced(rng.normal(logs[people], 0.4), rng), subject=people, **QUICK)
     assert (found.mixture.k, found.distinct) == (kinds, kinds == 2)
     assert pd.crosstab(people % kinds, found.assignments["cluster"]).max(axis=1).sum() == 60
 

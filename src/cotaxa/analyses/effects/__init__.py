@@ -40,7 +40,7 @@ ANALYSIS = Analysis(
     ),
     design=("subject", "group", "covariates", "time"),
     all_metadata=True,
-    applies=lambda dataset: any(map(dataset.get, ("group", "covariates", "time"))),
+    applies=lambda dataset: any(map(dataset.get, ("group", "covariates", "time", "formula"))),
     applies_to="a group, a covariate or a time",
     check=_check,
 )

@@ -53,6 +53,7 @@ class EffectsResult:
 def run(dataset: Dataset, settings: Settings, *, seed: int, threads: int = 1) -> EffectsResult:
     table, design, unused = dataset.table, dataset.design, ""
     reference, load = _named(table, settings)
+    load = design.load if load is None else load
     units = {} if design.time is None else {str(design.time.name): design.time_unit}
     group = design.group
     if group is not None and group.nunique() > min(group.count() / 2, MOST_LEVELS):
@@ -75,7 +76,7 @@ def run(dataset: Dataset, settings: Settings, *, seed: int, threads: int = 1) ->
 def check(dataset: Dataset, settings: Settings) -> None:
     """Refuse a misspelt reference or an unusable load, before any stage has run."""
     reference, load = _named(dataset.table, settings)
-    if load is not None:
+    if (load := dataset.design.load if load is None else load) is not None:
         checked_load(load)
     if reference:
         typed(design_columns(dataset.design), reference)

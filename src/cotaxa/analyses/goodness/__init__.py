@@ -29,7 +29,6 @@ ANALYSIS = Analysis(
     settings=ComparisonSettings,
     outputs=("comparison.tsv", "tests/misfit.tsv", "tests/parameters.tsv", "tests/taus.tsv"),
     design=("subject",),
-    takes_repeats=True,
     requires=("models",),
     follows=("mixtures",),
 )

@@ -20,7 +20,7 @@ def require_count(value: object, name: str, least: int) -> None:
 
 
 def subjects_of(y: Data, subject: ArrayLike | None) -> IntArray:
-    subjects = Design.parse(y, subject=subject).subjects
+    subjects = Design.parse(y, subject=subject).units
     if (count := np.unique(subjects).size) < LEAST_SUBJECTS:
         kind = "samples" if subject is None else "subjects"
         raise CotaxaError(f"This needs {LEAST_SUBJECTS} or more {kind}, and there are {count}.")

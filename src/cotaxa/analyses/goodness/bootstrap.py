@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cotaxa.analyses.arguments import as_dataset, with_repeats
+from cotaxa.analyses.arguments import as_dataset
 from cotaxa.analyses.goodness.arguments import observations, require_count, subjects_of
 from cotaxa.analyses.goodness.margin_test import margin_bootstrap
 from cotaxa.analyses.goodness.replicates import FitTest, bootstrap
@@ -51,8 +51,7 @@ def goodness_of_fit(
     pseudocount : float, optional
         The reads that were added to every cell.
     subject : Series, optional
-        Whose sample each is. One random sample of each subject is tested. By default, samples of
-        a table that look like repeats share a subject.
+        Whose sample each is. One random sample of each subject is tested.
     stop_early : bool, default True
         Whether replicates stop once the verdict at 5% is settled.
     threads : int, default 1
@@ -95,9 +94,7 @@ def goodness_of_fit(
 
     shares, measurement, taxa = observations(y, family.support, depths, pseudocount)
     if subject is None:
-        subject = _repeats(
-            measurement.prepare(shares, "counts") if measurement.depths is not None else shares
-        )
+        as_dataset(shares)  # which warns if the samples look like repeats
     rows = one_each(subjects_of(y, subject), rng_for(seed, "subjects"))
     shares, measurement = shares[rows], measurement.of_rows(rows)
     fit = family.refit if isinstance(family, Model) else family.fit
@@ -106,8 +103,3 @@ def goodness_of_fit(
     return bootstrap(
         fitted, shares, measurement, seed=seed, repeats=repeats, stop_early=stop_early, run=run
     )
-
-
-def _repeats(table: Data) -> ArrayLike | None:
-    design = with_repeats(as_dataset(table)).design
-    return None if design.subject is None else design.subjects

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cotaxa.analyses.arguments import as_dataset, with_repeats
+from cotaxa.analyses.arguments import as_dataset
 from cotaxa.analyses.goodness import ComparisonSettings as ComparisonSettings
 from cotaxa.analyses.goodness.assessment import Assessment
 from cotaxa.analyses.goodness.result import CompositionResult, ModelComparison, gather
@@ -25,7 +25,7 @@ from cotaxa.files import write_tsv
 from cotaxa.parallel import run_tasks
 from cotaxa.seeds import Seed, root_seed
 from cotaxa.study.dataset import Dataset
-from cotaxa.study.design import Column
+from cotaxa.study.design import Design, Subject
 from cotaxa.tables.table import Table
 
 PROCEDURES: dict[str, Callable[[Assessment, Model], Any]] = {
@@ -44,7 +44,8 @@ def compare_models(
     data: Table | Data,
     families: list[str] | None = None,
     *,
-    subject: Column | None = None,
+    subject: Subject = None,
+    design: Design | None = None,
     taxa: Focus = None,
     mixture: DMMixture | None = None,
     rng: Seed = None,
@@ -59,9 +60,11 @@ def compare_models(
         Read counts or proportions.
     families : list of str, optional
         Names such as "msig" or "latent_copula". By default, all but "dm_mixture".
-    subject : Series, optional
+    subject : Series, DataFrame or False, optional
         Whose sample each is. Tests use one sample of each subject, and folds keep a subject
-        together. By default, samples that look like repeats share a subject.
+        together. By default, it is sought in a `Table`'s metadata.
+    design : Design, optional
+        One that is already settled, in place of `subject`.
     taxa : list or dict, optional
         The taxa of the focus composition, or names mapped to several such lists. By default, the
         four most abundant.
@@ -89,7 +92,7 @@ def compare_models(
     >>> compare_models(shares, ["msig", "dirichlet"], rng=0, resamples=10, repeats=100).best
     'dirichlet'
     """
-    dataset, seed = with_repeats(as_dataset(data, subject=subject)), root_seed(rng)
+    dataset, seed = as_dataset(data, subject=subject, design=design), root_seed(rng)
     chosen = ComparisonSettings(**settings)
     models = run_models(
         dataset, ModelSettings(families=families), seed=seed, threads=threads, taxa=taxa
@@ -197,7 +200,7 @@ def _assessments(
     dataset: Dataset, fitted: FittedModels, settings: ComparisonSettings, seed: int
 ) -> list[Assessment]:
     kept = dataset.table.sample_ids.get_indexer(fitted.compositions[0].data.index)
-    subjects = dataset.design.take(kept).subjects
+    subjects = dataset.design.take(kept).units
     return [Assessment(each, subjects, settings, seed) for each in fitted.compositions]
 
 

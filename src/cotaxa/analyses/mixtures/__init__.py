@@ -46,5 +46,4 @@ ANALYSIS = Analysis(
         "mixtures/constrained_model.json",
     ),
     design=("subject", "group", "time"),
-    takes_repeats=True,
 )

@@ -43,8 +43,9 @@ def combine(
     seed: int,
     threads: int = 1,
 ) -> MixtureResult:
-    columns = dataset.design.subject, dataset.design.group
-    subject, group = (None if column is None else str(column.name) for column in columns)
+    design = dataset.design
+    subject = design.unit
+    group = None if design.group is None else str(design.group.name)
     if isinstance(plan := _search(dataset, settings, seed), str):
         return MixtureResult(settings, subject, group, None, plan)
     types = plan.combine(results, threads)

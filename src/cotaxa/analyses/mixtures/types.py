@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from cotaxa.analyses.arguments import as_dataset, depths_of, with_repeats
+from cotaxa.analyses.arguments import as_dataset, depths_of
 from cotaxa.analyses.clustering import ordinate
 from cotaxa.analyses.mixtures import MixtureSettings
 from cotaxa.analyses.mixtures.assignment import membership_table
@@ -35,7 +35,7 @@ from cotaxa.families.counts.mixture.search import search
 from cotaxa.parallel import run_tasks
 from cotaxa.seeds import Seed, rng_for, root_seed
 from cotaxa.study.dataset import Dataset
-from cotaxa.study.design import Column
+from cotaxa.study.design import Column, Design, Subject
 from cotaxa.study.subjects import deal_folds
 from cotaxa.tables.table import Table
 from cotaxa.tables.transforms import refuse_transformed
@@ -91,8 +91,9 @@ class CommunityTypes:
 def find_types(
     counts: Table | Data,
     *,
-    subject: Column | None = None,
+    subject: Subject = None,
     group: Column | None = None,
+    design: Design | None = None,
     depths: ArrayLike | None = None,
     rng: Seed = None,
     threads: int = 1,
@@ -104,11 +105,13 @@ def find_types(
     ----------
     counts : Table, DataFrame or array of shape (n_samples, n_taxa)
         Read counts, or proportions whose counts can be recovered or whose `depths` are given.
-    subject : Series, optional
+    subject : Series, DataFrame or False, optional
         Whose sample each is. A type must then predict other subjects, so one person's repeats
-        do not make one. By default, samples that look like repeats share a subject.
+        do not make one. By default, it is sought in a `Table`'s metadata.
     group : Series, optional
         Categories to test the types against, by permuting whole subjects.
+    design : Design, optional
+        One that is already settled, in place of `subject` and `group`.
     depths : int or Series, optional
         For proportions, the reads of each sample.
     rng : int or Generator, optional
@@ -143,7 +146,7 @@ def find_types(
     values, taxa = as_amounts(data)
     chosen = MixtureSettings(**settings)
     given = chosen.depth if depths is None else depths_of(data, depths, len(values))
-    dataset = with_repeats(as_dataset(counts, subject=subject, group=group))
+    dataset = as_dataset(counts, subject=subject, group=group, design=design)
     refuse_transformed(dataset.table.matrix)
     plan = TypeSearch(dataset, *read_counts(values, given), taxa, chosen, root_seed(rng))
     return plan.combine(run_tasks(plan.tasks(), "Fitting mixtures", threads=threads), threads)
@@ -179,9 +182,9 @@ class TypeSearch:
 
         def resample(number: int) -> Array:
             rng = rng_for(self.seed, "mixture resample", number)
-            return recovery(counts[deal_folds(design.subjects, 2, rng) == 0], cells, labels, k, rng)
+            return recovery(counts[deal_folds(design.units, 2, rng) == 0], cells, labels, k, rng)
 
-        resamples = range(self.settings.resamples if k > 1 and design.n_subjects > 1 else 0)
+        resamples = range(self.settings.resamples if k > 1 and design.n_units > 1 else 0)
         recoveries = run_tasks(
             [partial(resample, n) for n in resamples], "Resampling", threads=threads
         )
@@ -190,12 +193,10 @@ class TypeSearch:
             drivers = driver_table(mixture, memberships, table)
             axes = ordinate(normal_scores(counts, rng_for(self.seed, "ordination")), 2)
         if design.group is not None:
-            crossed = grouping(
-                labels, k, design.group, design.subjects, rng_for(self.seed, "types")
-            )
+            crossed = grouping(labels, k, design.group, design.units, rng_for(self.seed, "types"))
 
         assignments = membership_table(memberships, table.sample_ids)
-        clusters = _cluster_table(mixture, labels, design.subjects, recoveries)
+        clusters = _cluster_table(mixture, labels, design.units, recoveries)
         first, second = axes.coordinates.T
         return CommunityTypes(
             mixture=mixture,
@@ -216,7 +217,7 @@ class TypeSearch:
                 generations=self.settings.generations,
                 threads=threads,
             ),
-            subjects=design.n_subjects,
+            subjects=design.n_units,
             counts_from=self.counts_from,
         )
 
@@ -228,7 +229,7 @@ class TypeSearch:
         heldout = np.full((len(best), len(self.counts)), np.nan)
         for number, logliks in enumerate(results[self.settings.starts :]):
             heldout[:, self._folds == number] = logliks
-        subjects = self.dataset.design.subjects
+        subjects = self.dataset.design.units
         selection = selection_table([scores for scores, _ in best], heldout, subjects)
         k = self.settings.k or default_k(selection)
         if np.isnan(best[k - 1][0].laplace):
@@ -240,7 +241,7 @@ class TypeSearch:
         if k > 1:
             with threadpool_limits(1):
                 separation = separation_test(self.counts, subjects, rng_for(self.seed, "gaps"))
-        few_repeated = self.dataset.design.n_subjects < min(FEWEST_TO_CUT, len(subjects))
+        few_repeated = self.dataset.design.n_units < min(FEWEST_TO_CUT, len(subjects))
         if few_repeated and separation.pvalue > LEVEL and not self.settings.k:
             k = 1
         mixture = DMMixture.ordered(best[k - 1][1], self.taxa, typical_depths(self.counts))
@@ -263,7 +264,7 @@ class TypeSearch:
     @cached_property
     def _folds(self) -> IntArray:
         rng = rng_for(self.seed, "mixture folds")
-        return deal_folds(self.dataset.design.subjects, self.settings.folds, rng)
+        return deal_folds(self.dataset.design.units, self.settings.folds, rng)
 
 
 def _cluster_table(

@@ -5,14 +5,13 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
-from cotaxa.analyses.arguments import with_repeats
 from cotaxa.analyses.models import ModelSettings
 from cotaxa.analyses.models.focus import compositions_of
 from cotaxa.errors import CotaxaError, some
 from cotaxa.families.base import Model
 from cotaxa.files import PathLike
-from cotaxa.latent.repeats import find_subject
 from cotaxa.study.dataset import Dataset
+from cotaxa.study.settle import settle
 from cotaxa.tables.read import read_table
 from cotaxa.tables.table import Table
 
@@ -58,8 +57,10 @@ def fitted_data(
     y = composition.prepared(model.support)
     numbers = folder / "subjects.tsv"
     if of_a_run and numbers.is_file() and not (metadata or subject):
-        known = pd.read_csv(numbers, sep="\t", dtype=str, keep_default_na=False)
-        subjects: pd.Series | None = known.set_index("sample_id")["subject"]
+        known = pd.read_csv(numbers, sep="\t", dtype=str, keep_default_na=False).set_index(
+            "sample_id"
+        )
+        subjects: pd.Series | None = known.get("unit", known["subject"])
     else:
         subjects = _subjects(table, subject)
     y = y[taxa] if whole else y.set_axis(taxa, axis="columns")
@@ -74,6 +75,7 @@ def _pseudocount(settings: Path | None) -> float:
 
 
 def _subjects(table: Table, column: str | None) -> pd.Series | None:
-    """As a run takes them: the named column, or one that plainly marks repeats, or the repeats."""
-    column = column or find_subject(table.data, table.metadata)
-    return with_repeats(Dataset.of(table, subject=column)).design.subject
+    """The independent units, as a run would settle them."""
+    declared = Dataset.of(table, subject=column.split(",") if column else None)
+    design = settle(table, declared.design, table.metadata)
+    return None if design.unit is None else pd.Series(design.units, design.samples)

@@ -156,13 +156,14 @@ def _fit(family: type[Model], composition: Composition, design: Design, seed: in
 def _in_design(y: pd.DataFrame, design: Design, rng: np.random.Generator) -> tuple[Model, str]:
     """The latent copula with the run's group, covariates and subjects, and what it left out."""
     y = y.set_axis(design.samples)  # a table's ids are text, and the design's may be numbers
-    covariates = design.covariates
+    covariates = design.covariates.drop(columns=list(design.found), errors="ignore")  # it is saved
+    units = None if design.unit is None else pd.Series(design.units, y.index, name=design.unit)
     if design.group is not None:
         covariates = pd.concat([design.group, covariates], axis="columns")
     try:
-        model = LatentCopula.fit(y, covariates, design.subject, rng=rng)
+        model = LatentCopula.fit(y, covariates, units, rng=rng)
     except CovariateError as error:
-        model = LatentCopula.fit(y, subject=design.subject, rng=rng)
+        model = LatentCopula.fit(y, subject=units, rng=rng)
         return model, f"Fitted without the group and covariates. {error}"
     lacking = covariates.isna().any(axis="columns").sum()
     return model, f"Samples left out for lack of a covariate: {lacking:,}." if lacking else ""

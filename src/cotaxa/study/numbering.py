@@ -1,0 +1,52 @@
+"""Subjects that are numbered again in each arm or cage, told from those of a crossover."""
+
+from collections.abc import Iterator
+
+from cotaxa.arrays import Array, IntArray
+from cotaxa.study.design import Design
+from cotaxa.study.findings import Finding
+from cotaxa.study.likeness import Strata
+from cotaxa.study.spans import arms_of
+from cotaxa.study.subjects import crossing, is_nested, number_subjects
+
+SAME_THROUGHOUT = 0.01
+"""The p-value below which a label has been shown to mean the same in several arms."""
+ALIKE_WITHIN = 0.05
+FULL = 0.8
+"""Numbers that start again fill at least this share of the table of numbers by cages."""
+
+
+def renumbered(profiles: Array, terms: Array, design: Design) -> Iterator[Finding]:
+    """The declared levels whose labels start again in each arm, or in each of another level."""
+    levels = {str(name): number_subjects(own, len(own)) for name, own in design.clusters.items()}
+    times = None if design.time is None else number_subjects(design.time, len(design.samples))
+    for name in levels:
+        for arm, own in arms_of(design).items():
+            is_at_once = times is not None and not is_nested(crossing(levels[name], times), own)
+            if starts_again(levels[name], own, profiles, terms, is_likely=is_at_once):
+                levels[name] = crossing(levels[name], own)
+                yield Finding(name, "renumbered", arm)
+    for name in sorted(levels, key=lambda name: levels[name].max()):
+        for other, own in levels.items():
+            cells, pairs = crossing(levels[name], own), (levels[name].max() + 1) * (own.max() + 1)
+            is_grid = times is None and cells.max() + 1 == cells.size >= FULL * pairs
+            if starts_again(levels[name], own, profiles, terms, is_likely=is_grid):
+                levels[name] = cells
+                yield Finding(name, "renumbered", other)
+
+
+def starts_again(
+    labels: IntArray, outer: IntArray, profiles: Array, terms: Array, *, is_likely: bool = False
+) -> bool:
+    """Whether a label's samples are alike in one `outer` group, and not from one to another.
+
+    If the layout makes it `is_likely`, as when one label is in two arms at once, the second alone
+    decides.
+    """
+    cells = crossing(labels, outer)
+    is_shared = cells.max() - labels.max() >= (labels.max() + 1) / 2
+    if not is_shared or is_nested(outer, labels):
+        return False
+    if Strata(profiles, terms, [cells, outer]).likeness(labels).p < SAME_THROUGHOUT:
+        return False
+    return is_likely or Strata(profiles, terms, [outer]).likeness(cells).p < ALIKE_WITHIN
