@@ -106,3 +106,13 @@ def test_the_ledger_names_categories_but_no_person_or_sample(rule, title):
     metadata |= {"who": ["Al", "Bo"] * 10, "failed": ["yes", "no"] * 10}
     table = Table.from_frame(pd.DataFrame(5, ids, ["x", "y"]), pd.DataFrame(metadata, ids))
     assert apply_filters(table, [{"drop": rule}])[1]["step"][1].endswith(title)
+
+
+@pytest.mark.parametrize(("cases", "least"), [(80, 8), (3, 5), (0, 20)])
+def test_the_smallest_group_sets_how_many_samples_a_taxon_needs(cases, least):
+    present = np.arange(200)[:, None] < np.array([200, 200, least, least - 1])
+    table = Table.from_frame(pd.DataFrame(5 * present))
+    for labels in (np.arange(200) < cases, np.arange(200)[::-1] < cases):
+        groups = [pd.Series(labels, table.sample_ids)]
+        kept, _ = apply_filters(table, [{"group_prevalence": 0.1}], groups)
+        assert list(kept.taxon_ids) == ["0", "1", "2"]

@@ -29,7 +29,7 @@ def account(design: Design) -> dict[str, Any]:
     found = [
         {"column": each.name, "role": each.role}
         | ({"clusters": levels[each.name]} if each.role == "level" else {})
-        | ({"share_of_variance": round(float(each.share), 3)} if each.share else {})
+        | ({"share_of_variance": round(each.share, 3)} if each.share else {})
         for each in design.findings
     ]
     return {

@@ -7,6 +7,7 @@ within the people whose samples they share.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy import sparse
 from scipy.special import betaincc
 
 from cotaxa.arrays import Array, IntArray
+from cotaxa.study.subjects import is_nested
 
 MOSTLY = 0.8
 """A level holds a label if this share of the samples have their cluster's commonest one."""
@@ -29,12 +31,13 @@ class Likeness(NamedTuple):
 
 
 class Strata:
-    """`terms` are regressors, and each of `levels` numbers the samples' clusters from 0."""
+    """`terms` are regressors, and each of `levels` numbers the samples' clusters."""
 
     def __init__(self, profiles: Array, terms: Array, levels: Sequence[IntArray] = ()) -> None:
         self.terms, basis = terms - terms.mean(axis=0), orthonormal(terms)
         self.residuals: Array = profiles - basis @ (basis.T @ profiles)
-        self.levels = [np.arange(len(profiles)), *sorted(levels, key=lambda level: -level.max())]
+        numbered = (pd.factorize(level)[0] for level in levels)
+        self.levels = [np.arange(len(profiles)), *sorted(numbered, key=lambda level: -level.max())]
         self._strata: dict[tuple[int, int | None], _Stratum] = {}
 
     def likeness(self, labels: IntArray) -> Likeness:
@@ -42,12 +45,17 @@ class Strata:
         return stratum.likeness(labels)
 
     def _stratum_of(self, labels: IntArray) -> tuple["_Stratum", IntArray]:
-        """Rows are the coarsest level that holds `labels`, taken within the next that does not."""
+        """Rows are the coarsest level that holds `labels`, taken within a coarser one.
+
+        That is the finest of which `labels` are parts, or else the next.
+        """
         rows, held = 0, labels
         for place, level in enumerate(self.levels[1:], 1):
             if (own := commonest(labels, level)) is not None:
                 rows, held = place, own
-        within = rows + 1 if rows + 1 < len(self.levels) else None
+        coarser = range(rows + 1, len(self.levels))
+        parents = (place for place in coarser if is_nested(labels, self.levels[place]))
+        within = next(chain(parents, coarser), None)
         if (rows, within) not in self._strata:
             blocks = np.zeros_like(labels) if within is None else self.levels[within]
             self._strata[rows, within] = self._stratum(self.levels[rows], blocks)
@@ -101,7 +109,7 @@ class _Stratum:
         gain = free * np.log(total / free / within) - trace / size * np.log1p(
             size * between / within
         )
-        return Likeness(between / (between + within), float(p) if weight > 0 else 1.0, gain)
+        return Likeness(float(between / (between + within)), float(p) if weight > 0 else 1.0, gain)
 
     def _traces(self, z: sparse.csr_array) -> tuple[float, float]:
         """Of Z'PZ and of its square, where P takes out the blocks and the basis."""

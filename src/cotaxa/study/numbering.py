@@ -19,34 +19,33 @@ FULL = 0.8
 def renumbered(profiles: Array, terms: Array, design: Design) -> Iterator[Finding]:
     """The declared levels whose labels start again in each arm, or in each of another level."""
     levels = {str(name): number_subjects(own, len(own)) for name, own in design.clusters.items()}
-    times = None if design.time is None else number_subjects(design.time, len(design.samples))
     for name in levels:
         for arm, own in arms_of(design).items():
-            is_at_once = times is not None and not is_nested(crossing(levels[name], times), own)
-            if starts_again(levels[name], own, profiles, terms, is_likely=is_at_once):
+            if starts_again(levels[name], own, profiles, terms):
                 levels[name] = crossing(levels[name], own)
                 yield Finding(name, "renumbered", arm)
     for name in sorted(levels, key=lambda name: levels[name].max()):
         for other, own in levels.items():
             cells, pairs = crossing(levels[name], own), (levels[name].max() + 1) * (own.max() + 1)
-            is_grid = times is None and cells.max() + 1 == cells.size >= FULL * pairs
-            if starts_again(levels[name], own, profiles, terms, is_likely=is_grid):
+            is_grid = design.time is None and cells.max() + 1 == cells.size >= FULL * pairs
+            test = _may_start_again if is_grid else starts_again  # single samples have no likeness
+            if test(levels[name], own, profiles, terms):
                 levels[name] = cells
                 yield Finding(name, "renumbered", other)
 
 
-def starts_again(
-    labels: IntArray, outer: IntArray, profiles: Array, terms: Array, *, is_likely: bool = False
-) -> bool:
-    """Whether a label's samples are alike in one `outer` group, and not from one to another.
+def starts_again(labels: IntArray, outer: IntArray, profiles: Array, terms: Array) -> bool:
+    """Whether a label's samples are alike in one `outer` group, and not from one to another."""
+    if not _may_start_again(labels, outer, profiles, terms):
+        return False
+    strata = Strata(profiles, terms, [outer])
+    apart = strata.likeness(crossing(labels, outer))
+    return apart.p < ALIKE_WITHIN and apart.gain > strata.likeness(labels).gain
 
-    If the layout makes it `is_likely`, as when one label is in two arms at once, the second alone
-    decides.
-    """
+
+def _may_start_again(labels: IntArray, outer: IntArray, profiles: Array, terms: Array) -> bool:
+    """Whether most labels recur in several `outer` groups, with no sign of being the same."""
     cells = crossing(labels, outer)
-    is_shared = cells.max() - labels.max() >= (labels.max() + 1) / 2
-    if not is_shared or is_nested(outer, labels):
+    if cells.max() - labels.max() < (labels.max() + 1) / 2 or is_nested(outer, labels):
         return False
-    if Strata(profiles, terms, [cells, outer]).likeness(labels).p < SAME_THROUGHOUT:
-        return False
-    return is_likely or Strata(profiles, terms, [outer]).likeness(cells).p < ALIKE_WITHIN
+    return Strata(profiles, terms, [cells, outer]).likeness(labels).p >= SAME_THROUGHOUT

@@ -12,7 +12,7 @@ from cotaxa.study.spans import Codes, arms_of, as_codes, declared_columns, span_
 from cotaxa.study.subjects import crossing, is_nested, number_subjects
 
 FALSE_ALARM = 0.01
-"""The chance of taking any column, where none groups the samples."""
+"""The chance of taking any of the columns that lie within arms, and that of taking any other."""
 LEAST_SHARE = 0.01
 """Of the variance. In a large study nearly every column explains a little."""
 MOST_FOUND = 6
@@ -34,18 +34,18 @@ def search(profiles: Array, terms: Array, design: Design, metadata: pd.DataFrame
     levels = [number_subjects(level, len(level)) for _, level in design.clusters.items()]
     if design.subject is not None:
         candidates |= _responses(str(design.subject.name), design.subjects, design)
-    bound, arms = FALSE_ALARM / max(len(candidates), 1), arms_of(design)
+    cages = {key for key in candidates if not key[1] and _replicates(columns[key[0]], design)}
+    tested, arms = {True: len(cages), False: max(len(candidates) - len(cages), 1)}, arms_of(design)
     unexplained = Strata(profiles, terms).residuals
     found: list[Finding] = []
     while candidates and len(found) < MOST_FOUND:
         strata = Strata(profiles, terms, levels)
         plain = {}
-        for (name, within), labels in candidates.items():
+        for key, labels in candidates.items():
             evidence = strata.likeness(labels)
-            if evidence.p < bound and (
-                evidence.share >= LEAST_SHARE or within or _replicates(columns[name], design)
-            ):
-                plain[name, within] = evidence
+            matters = key in cages or evidence.share >= LEAST_SHARE
+            if matters and evidence.p < FALSE_ALARM / tested[key in cages]:
+                plain[key] = evidence
         if not plain:
             break
         name, within = best = max(plain, key=lambda key: plain[key].gain)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cotaxa.arrays import IntArray
-from cotaxa.study.columns import as_categories
+from cotaxa.study.columns import as_categories, as_labels
 from cotaxa.study.design import Design
 from cotaxa.study.findings import UNMARKED, Finding
 from cotaxa.study.likeness import Strata
@@ -44,7 +44,7 @@ def with_findings(design: Design, metadata: pd.DataFrame, findings: Sequence[Fin
     cells = {str(name): column for name, column in metadata.items()}
     levels, batches = {}, {}
     for each in findings:
-        own = None if each.column in declared else as_codes(cells[each.column])
+        own = None if each.column in declared else as_codes(as_labels(cells[each.column]))
         labels = _numbers(declared[each.column]) if own is None else own.codes
         if each.within:
             labels = crossing(labels, _numbers((columns | declared)[each.within]))

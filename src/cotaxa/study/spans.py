@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cotaxa.arrays import Array, IntArray
-from cotaxa.study.columns import MOST_LEVELS, as_labels
+from cotaxa.study.columns import MOST_LEVELS
 from cotaxa.study.design import Design
 from cotaxa.study.formulas import formula_columns
 from cotaxa.study.labels import NO_SUBJECT
@@ -32,7 +32,7 @@ class Codes:
     @property
     def could_group(self) -> bool:
         """Fractions are measurements."""
-        is_whole = self.numbers is None or not (self.numbers % 1).any()
+        is_whole = self.numbers is None or all(map(float.is_integer, self.numbers))
         return bool(is_whole and (np.bincount(self.values + 1)[1:] > 1).sum() > 1)
 
     def indicators(self) -> Array:
@@ -45,11 +45,14 @@ class Codes:
 
 def as_codes(column: pd.Series) -> Codes:
     cells, distinct = pd.factorize(column)
-    text = as_labels(pd.Series(np.asarray(distinct, dtype=object)))
-    values, labels = pd.factorize(text.mask(text.str.fullmatch(NO_SUBJECT).fillna(True)))
-    numbers = pd.to_numeric(pd.Series(labels).str.replace(",", "."), errors="coerce")
-    amounts = numbers.to_numpy(np.float64, na_value=np.nan)
-    return Codes(np.append(values, -1)[cells], amounts if np.isfinite(amounts).all() else None)
+    text = (str(cell).strip() for cell in distinct.tolist())
+    known = [cell if cell and not NO_SUBJECT.fullmatch(cell) else None for cell in text]
+    values, labels = pd.factorize(np.array(known, dtype=object))
+    try:
+        numbers = np.array([float(label.replace(",", ".")) for label in labels])
+    except ValueError:
+        numbers = None
+    return Codes(np.append(values, -1)[cells], numbers)
 
 
 def declared_terms(design: Design) -> Array:

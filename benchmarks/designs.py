@@ -1,0 +1,93 @@
+"""What settling a design finds: in real samples with planted structure, and in a large study."""
+
+import argparse
+import os
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import cotaxa
+from benchmarks.measure import ROOT, cpu_seconds, show
+from cotaxa.analyses.arguments import as_dataset
+from cotaxa.study.checks import CheckWarning
+from cotaxa.study.design import Design
+from cotaxa.tables.filters import apply_filters
+from cotaxa.tables.table import Table
+
+STUDIES = Path(os.environ.get("STUDIES", ROOT / "../shared/data/studies"))
+
+
+def study(name: str) -> Table:
+    return cotaxa.read_table(STUDIES / name / "table.tsv.gz", STUDIES / name / "metadata.tsv")
+
+
+def caged(people: pd.DataFrame, spread: float, rng: np.random.Generator) -> bool:
+    """Whether anything is found among 32 real samples, dealt to 8 cages that shift their taxa."""
+    counts, cage = people.sample(32, random_state=rng), np.arange(32) // 4
+    shares = counts * np.exp(rng.normal(0, spread, (8, counts.shape[1])))[cage]
+    drawn = rng.multinomial(5000, shares.div(shares.sum(axis=1), axis=0))
+    decoys = {f"decoy {size}": rng.integers(size, size=32) for size in range(2, 12)}
+    design = as_dataset(drawn, group=cage // 4, metadata=pd.DataFrame(decoys | {"x": cage})).design
+    return "x" in design.found if spread else bool(design.findings)
+
+
+def numbered(repeats: Table, is_crossover: bool, rng: np.random.Generator) -> bool:
+    """Whether subjects 1 to 4, with three real samples in each of two arms, are read as eight."""
+    rows = repeats.metadata.groupby("subject", observed=True).indices.values()
+    series = [each for each in rows if len(each) >= 6]
+    chosen = [series[at] for at in rng.permutation(len(series))[: 4 if is_crossover else 8]]
+    taken = [rng.permutation(each)[: 24 // len(chosen)] for each in chosen]
+    counts, row = repeats.data.to_numpy()[np.concatenate(taken)], np.arange(24)
+    return as_dataset(counts, subject=row // 6, group=row // 3 % 2).design.n_units == 8
+
+
+def filtered(people: Table, step: str, rng: np.random.Generator) -> dict[str, object]:
+    """The finds between 30 and 170 people who are dealt at random."""
+    table = people.subset(samples=rng.permutation(people.shape[0]) < 200)
+    arm = pd.Series(rng.permutation(200) < 30, table.sample_ids, name="arm").astype(str)
+    kept = apply_filters(table, [{step: 0.1}], [arm])[0].data
+    finds = cotaxa.effects(kept, arm.to_frame()).table["selected"].sum()
+    return {"step": step, "taxa": kept.shape[1], "any find": finds > 0}
+
+
+def large(rng: np.random.Generator) -> tuple[float, Design]:
+    """20,000 samples of 10,000 people in families, on 200 plates, with 197 columns of noise."""
+    person = np.arange(20_000) // 2
+    planted = {"person": person, "family": person // 3, "plate": rng.integers(200, size=20_000)}
+    logs = sum(rng.normal(0, 0.6, (20_000, 300))[each] for each in planted.values())
+    table = Table.from_frame(pd.DataFrame(rng.poisson(np.exp(rng.normal(logs)))))
+    sizes = np.resize([2, 5, 50, 3000, 15_000], 197)
+    noise = {f"noise {at}": rng.integers(size, size=20_000) for at, size in enumerate(sizes)}
+    metadata = pd.DataFrame(planted | noise, table.sample_ids).astype(str)
+    return cpu_seconds(lambda: as_dataset(table, group=person // 3 % 2, metadata=metadata).design)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=200)
+    runs, rng = range(parser.parse_args().repeats), np.random.default_rng(0)
+    warnings.simplefilter("ignore", CheckWarning)
+    people = study("baxter-otus")
+    rows = [(sd, np.mean([caged(people.data, sd, rng) for _ in runs])) for sd in (0, 0.5, 0.75, 1)]
+    show("Cages", pd.DataFrame(rows, columns=["SD of cages", "found"]))
+    rows = [
+        (name, kind, np.mean([numbered(table, kind, rng) for _ in runs]))
+        for name in ("hmp2-ibd", "ecam")
+        for table in [study(name)]
+        for kind in (False, True)
+    ]
+    show("Subjects 1 to 4", pd.DataFrame(rows, columns=["study", "crossover", "read as eight"]))
+    for name in ("baxter-otus", "twins-uk"):
+        table, steps = study(name), ("prevalence", "group_prevalence")
+        finds = pd.DataFrame(
+            filtered(table, step, np.random.default_rng(run)) for step in steps for run in runs
+        )
+        show(f"Shuffled labels in {name}", finds.groupby("step", as_index=False).mean())
+    seconds, design = large(rng)
+    print(f"\nThe large study takes {seconds:.1f} s, and shows {', '.join(design.found)}.")
+
+
+if __name__ == "__main__":
+    main()
