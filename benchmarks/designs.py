@@ -72,13 +72,13 @@ def main() -> None:
     people = study("baxter-otus")
     rows = [(sd, np.mean([caged(people.data, sd, rng) for _ in runs])) for sd in (0, 0.5, 0.75, 1)]
     show("Cages", pd.DataFrame(rows, columns=["SD of cages", "found"]))
-    rows = [
+    read = [
         (name, kind, np.mean([numbered(table, kind, rng) for _ in runs]))
         for name in ("hmp2-ibd", "ecam")
         for table in [study(name)]
         for kind in (False, True)
     ]
-    show("Subjects 1 to 4", pd.DataFrame(rows, columns=["study", "crossover", "read as eight"]))
+    show("Subjects 1 to 4", pd.DataFrame(read, columns=["study", "crossover", "read as eight"]))
     for name in ("baxter-otus", "twins-uk"):
         table, steps = study(name), ("prevalence", "group_prevalence")
         finds = pd.DataFrame(
