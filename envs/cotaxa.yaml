@@ -6,6 +6,7 @@ dependencies:
   - biom-format >=2.1.16
   - charset-normalizer >=3.4
   - filelock >=3.15.1
+  - formulaic >=1.1
   - h5py >=3.11
   - jinja2 >=3.1
   - joblib >=1.5
