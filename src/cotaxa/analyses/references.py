@@ -128,13 +128,10 @@ SNAKEMAKE = Reference(
     pages="33",
     doi="10.12688/f1000research.29032.2",
 )
-WANG = Reference(
-    ("Wang, J.", "Zhao, Q.", "Hastie, T.", "Owen, A. B."),
+STEPHENS = Reference(
+    ("Stephens, M.",),
     2017,
-    "Confounder adjustment in multiple hypothesis testing",
-    "Annals of Statistics",
-    volume="45",
-    number="5",
-    pages="1863-1894",
-    doi="10.1214/16-AOS1511",
+    "False discovery rates: a new deal",
+    "Biostatistics",
+    doi="10.1093/biostatistics/kxw041",
 )

@@ -12,6 +12,7 @@ from cotaxa.errors import CotaxaError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from cotaxa.study.dataset import Dataset
     from cotaxa.tables.table import Table
 
 _FIGURES = (".png", ".pdf")
@@ -60,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
         print(f"cotaxa: {assumption}", file=sys.stderr)
     plan = {"changed": args.changed, "fdr": args.fdr, "rng": args.seed}
     with threadpool_limits(1):
-        curves = simulate(table, sizes, args.fold, subject=_subject(table, args.subject), **plan)
+        curves = simulate(_pilot(table, args.subject), sizes, args.fold, **plan)
     rows = curves.table(sizes, args.target)
     write_tsv(labelled(rows, table), out)
     with house_style():
@@ -87,18 +88,16 @@ def _numbers(text: str) -> list[int]:
         raise CotaxaError(f"--subjects is {text}. Give whole numbers, such as 30,80.") from None
 
 
-def _subject(table: "Table", names: str | None) -> "pd.Series":
-    """The independent units, as a run would settle them."""
-    import pandas as pd
-
+def _pilot(table: "Table", names: str | None) -> "Dataset":
+    """With its independent units, as a run would settle them."""
     from cotaxa.study.dataset import Dataset
     from cotaxa.study.settle import settle
 
     declared = Dataset.of(table, subject=items(names or "")).design
     design = settle(table, declared, table.metadata)
-    if design.unit in design.found:
-        print(f"cotaxa: The column {design.unit!r} marks repeats.", file=sys.stderr)
-    return pd.Series(design.units, table.sample_ids)
+    for check in design.checks:
+        print(check, file=sys.stderr)
+    return Dataset(table, design)
 
 
 def _summary(rows: "pd.DataFrame", args: argparse.Namespace) -> str:

@@ -98,7 +98,9 @@ class Terms:
         """The terms of `design`, from which `complete_rows` has left out what it must."""
         columns = design.columns.rename(columns=str)
         variables = {
-            name: _variable(columns[name], design) for name in columns if columns[name].nunique() > 1
+            name: _variable(columns[name], design)
+            for name in columns
+            if columns[name].nunique() > 1
         }
         if not variables.keys() - set(design.found):
             given = columns.columns.difference(design.found)
@@ -108,7 +110,9 @@ class Terms:
                 else "There is nothing to compare. Give covariates, a group or a time."
             )
         asked = [tuple(n for n in term if n in variables) for term in _asked(design, variables)]
-        lower = (part for term in asked for k in range(len(term)) for part in combinations(term, k + 1))
+        lower = (
+            part for term in asked for k in range(len(term)) for part in combinations(term, k + 1)
+        )
         terms: dict[frozenset[str], tuple[str, ...]] = {}
         for term in sorted([(), *lower, *((name,) for name in variables)], key=len):
             terms.setdefault(frozenset(term), term)
@@ -119,7 +123,10 @@ class Terms:
                 f"{MOST_REGRESSORS:,}. Merge levels, or give fewer interactions."
             )
         ends = np.cumsum(sizes).tolist()
-        places = {t: slice(end - size, end) for t, size, end in zip(terms.values(), sizes, ends, strict=True)}
+        places = {
+            t: slice(end - size, end)
+            for t, size, end in zip(terms.values(), sizes, ends, strict=True)
+        }
         bases = {name: each.basis for name, each in variables.items()}
         matrix = np.hstack([_block(variables, term, bases, len(columns)) for term in places])
         return cls(variables, places, matrix, design.found)

@@ -137,4 +137,7 @@ def _bends(name: str, basis: Array, values: Array) -> list[Difference]:
     """The curve's quadratic and cubic parts, in the ranks of the values."""
     ranks = pd.Series(values).rank(pct=True).to_numpy()
     polynomials = np.linalg.qr(np.vander(ranks, min(basis.shape[1], 4), increasing=True))[0]
-    return [Difference(name, "bend", each @ basis / np.abs(each).sum() * 2) for each in polynomials.T[2:]]
+    return [
+        Difference(name, "bend", each @ basis / np.abs(each).sum() * 2)
+        for each in polynomials.T[2:]
+    ]

@@ -19,8 +19,8 @@ def table():
 
 
 def test_the_files_figure_and_words_follow_the_settings(table, tmp_path):
-    settings = Settings(reference={"diet": "meat"}, load="cells")
-    result = stage.run(Dataset.of(table, group="diet"), settings, seed=0)
+    dataset = Dataset.of(table, group="diet", reference={"diet": "meat"}, load="cells")
+    result = stage.run(dataset, Settings(), seed=0)
     stage.write(result, table, tmp_path)
     top = pd.read_csv(tmp_path / "effects/effects.tsv", sep="\t").iloc[0]
     assert list(top[["taxon", "term", "reference"]]) == ["'=Dorea", "Diet[fish]", "meat"]
@@ -31,7 +31,7 @@ def test_the_files_figure_and_words_follow_the_settings(table, tmp_path):
     assert f"{2 ** top['log2_fold_change']:.1f} times higher" in finding
     assert "in fish against meat" in finding
     assert "total load" in finding
-    (drawing,) = figures.draw(result, table)
+    _, drawing = figures.draw(result, table)
     assert drawing.figure.axes[0].get_yticklabels()[-1].get_text() == "=Dorea"
 
 
@@ -40,37 +40,8 @@ def test_a_group_that_cannot_be_compared_does_not_fail_the_run(table, tmp_path):
     stage.write(result, table, tmp_path)
     section = text.section(result, table)
     assert pd.read_csv(tmp_path / "effects/effects.tsv", sep="\t").empty
-    assert "too many levels" in section.alerts[0]
+    assert "too many to compare" in section.finding
     assert not section.failures
-
-
-def test_batches_that_each_hold_one_group_are_the_units():
-    rng, plate = np.random.default_rng(0), np.repeat(np.arange(8), 25)
-    logs = rng.normal(5, 0.7, (200, 30)) + rng.normal(0, 0.4, (8, 30))[plate]
-    counts = pd.DataFrame(rng.poisson(np.exp(logs))).rename(index=str)
-    found = {}
-    for name in ("plate", "note"):
-        metadata = pd.DataFrame({"arm": plate % 2, name: plate}, counts.index)
-        dataset = Dataset.of(Table.from_frame(counts, metadata), group="arm")
-        found[name] = stage.run(dataset, Settings(), seed=0).effects
-    assert (found["plate"].units, found["plate"].unit) == (8, "batches")
-    assert found["plate"].selected.empty
-    assert found["note"].unit != "batches"
-
-
-def test_an_undeclared_batch_that_goes_with_the_group_is_adjusted_for():
-    rng, arm = np.random.default_rng(0), np.arange(160) % 2
-    lane = np.where(rng.random(160) < 0.8, arm, 1 - arm)
-    logs = rng.normal(5, 0.7, (160, 30)) + np.outer(lane, np.arange(30) < 5) * 1.5
-    logs[:, 9] += arm
-    counts = pd.DataFrame(rng.poisson(np.exp(logs))).rename(index=str)
-    for name, expected in ("lane", {"9"}), ("note", set("012349")):
-        table = Table.from_frame(counts, pd.DataFrame({"arm": arm, name: lane}, counts.index))
-        result = stage.run(Dataset.of(table, group="arm"), Settings(), seed=0)
-        assert set(result.effects.selected.query("covariate == 'arm'")["taxon"]) == expected
-        assert any("'lane'" in each for each in text.section(result, table).alerts) == (
-            name == "lane"
-        )
 
 
 def test_the_report_answers_for_the_group_first_and_for_every_pair_of_its_levels():
@@ -86,6 +57,6 @@ def test_the_report_answers_for_the_group_first_and_for_every_pair_of_its_levels
         dataset = Dataset.of(table, group=group, covariates=["dose"])
         return text.section(stage.run(dataset, Settings(), seed=0), table)
 
-    assert "in c against b (diet)" in section("diet").finding
-    assert "in c against b" in section("diet").facts["t0"][0]
-    assert section("cage").finding.startswith("No taxon was shown to change with cage. 1 of 12")
+    assert "in c against b" in section("diet").finding
+    assert "In c against b" in section("diet").facts["t0"][0]
+    assert section("cage").finding.startswith("None of 12 taxa was shown to differ in cage 1")

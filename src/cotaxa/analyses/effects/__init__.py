@@ -5,24 +5,21 @@ from typing import Any
 
 from pydantic import Field
 
-from cotaxa.analyses.analysis import Analysis
+from cotaxa.analyses.analysis import DESIGN_PARTS, Analysis
 from cotaxa.analyses.settings import BaseSettings
 
 
 class Settings(BaseSettings):
     fdr: float = Field(default=0.05, gt=0, lt=1)
     """The false discovery rate within each term, as a share such as 0.05."""
-    reference: dict[str, str] = Field(default={})
-    """For a column, the level that the others are compared with, as in `{diagnosis: healthy}`.
-    Otherwise it is the first declared, or in sorted order. A column of numbers named here is read
-    as categories."""
-    load: str | None = None
-    """The column that holds each sample's total load, such as cells per gram. Changes are then
-    absolute, and not relative to the typical taxon."""
 
 
 def _check(dataset: Any, entry: Mapping[str, Any]) -> None:
-    ANALYSIS.module("stage").check(dataset, Settings(**entry["effects"]))
+    """Refuse an unusable load before any stage has run."""
+    if dataset.design.load is not None:
+        from cotaxa.analyses.effects.samples import checked_load
+
+        checked_load(dataset.design.load)
 
 
 ANALYSIS = Analysis(
@@ -35,12 +32,14 @@ ANALYSIS = Analysis(
         "effects/terms.tsv",
         "effects/overall.tsv",
         "effects/pairwise.tsv",
+        "effects/by_group.tsv",
+        "effects/visits.tsv",
+        "effects/untested.tsv",
         "effects/set_aside.tsv",
         "effects/left_out.tsv",
     ),
-    design=("subject", "group", "covariates", "time"),
-    all_metadata=True,
+    design=DESIGN_PARTS,
     applies=lambda dataset: any(map(dataset.get, ("group", "covariates", "time", "formula"))),
-    applies_to="a group, a covariate or a time",
+    applies_to="a group, a covariate, a formula or a time",
     check=_check,
 )

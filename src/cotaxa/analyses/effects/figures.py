@@ -1,69 +1,259 @@
-"""The forest plot."""
+"""The leading taxa's samples and courses, and the best-supported changes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, NullLocator
 
-from cotaxa.analyses.effects.comparisons import comparisons, rows_of
+from cotaxa.analyses.effects.leading import best_rows, comparisons, leading_taxa
+from cotaxa.analyses.effects.result import Effects
 from cotaxa.analyses.effects.stage import EffectsResult
-from cotaxa.analyses.effects.words import describe
 from cotaxa.analyses.lettering import wrapped
-from cotaxa.analyses.style import BLUE, GREY, INK, RED, Drawing, new_figure
+from cotaxa.analyses.style import (
+    BLUE,
+    GREY,
+    INK,
+    PAGE_WIDTH,
+    PALETTE,
+    RED,
+    Drawing,
+    house_style,
+    new_figure,
+)
+from cotaxa.errors import CotaxaError, nearest_names
+from cotaxa.study.variables import MOST_VISITS
 from cotaxa.tables.table import Table
 
 MOST_TERMS = 4
 MOST_ROWS = 40
-FEWEST_ROWS = 5
+MOST_PANELS = 6
+
+Maker: TypeAlias = Callable[[float], Figure]
+"""Makes a figure of some height."""
 
 
 def draw(result: EffectsResult, table: Table) -> Iterator[Drawing]:
     found = result.effects
     if found is None:
         return
-    every = comparisons(found)
-    # The first column is the question that was asked. Then each that has changes gets a turn.
-    terms = every[(every["changes"] > 0) | ((every["family"] == 0) & (every["rank"] == 0))]
-    terms = terms.sort_values("rank", kind="stable")[:MOST_TERMS]
-    terms, panels = terms.sort_values(["family", "rank"]), []
-    for _, rows in rows_of(found, terms).groupby("term", sort=False):
-        count = np.clip(rows["selected"].sum(), FEWEST_ROWS, MOST_ROWS // max(len(terms), 2))
-        panels.append(rows[:count].sort_values("log2_fold_change"))
-    heights = [len(rows) + 1 for rows in panels]
-    figure = new_figure(height=0.25 + 0.17 * sum(heights) + 0.65 * len(panels))
-    grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
-    longest = max(len(table.labels[taxon]) for rows in panels for taxon in rows["taxon"])
-    for axes, rows, term in zip(grid, panels, terms.to_dict("records"), strict=True):
-        _forest(axes, rows, table)
-        label = f"log2 fold change {describe(term, result.time_units)}"
-        axes.set_xlabel(wrapped(label, max(40, 92 - longest), 4), fontsize=8.5)
-    keys = {"Higher": RED, "Lower": BLUE, "Not shown to change": GREY}
-    handles = [Line2D([], [], marker="o", color=c, label=name) for name, c in keys.items()]
-    figure.legend(handles=handles, loc="outside upper right", ncols=3)
-    shown = f" in {len(terms)} of the {len(every)} comparisons" * (len(terms) < len(every))
-    baseline = found.baseline(terms["pattern"])
+    taxa, design = leading_taxa(found, MOST_PANELS), found.dataset.design
+    which = "leading taxa" if comparisons(found)["changes"].any() else "nearest misses"
+    shares = "Shares are on a log scale, with zeros at its foot."
+    if design.time is not None and design.time.nunique() > 1:
+        caption = f"The {which} over time. Points are samples, and lines join mean shares. {shares}"
+        yield Drawing("effects_course", _course(found, taxa, new_figure), caption)
+    if design.time is None or str(design.time.name) not in found.question.split(":"):
+        paired = "Lines join one subject's samples. " * _is_paired(found, _shown_columns(found)[0])
+        bars = "Bars are mean shares. " * (_shown_columns(found)[0].dtype == "category")
+        caption = f"Each sample of the {which}. {paired}{bars}{shares}"
+        yield Drawing("effects_samples", _samples(found, taxa, new_figure), caption)
     yield Drawing(
         "effects",
-        figure,
-        f"The best-supported changes{shown}, measured against {baseline}, with 95% "
-        "intervals. Orange (up) and blue (down) pass the false discovery rate, and grey does not."
-        + " A triangle marks a taxon that one level lacks, whose change may be any amount larger."
-        * any(rows["absent_from"].any() for rows in panels),
+        _forest(found, new_figure),
+        f"The best-supported changes, relative to {found.relative_to}, with 95% intervals. Orange "
+        "(higher) and blue (lower) pass the false discovery rate, and grey does not. A triangle "
+        "marks a bound: the change may be any amount larger.",
     )
 
 
-def _forest(axes: Axes, rows: pd.DataFrame, table: Table) -> None:
+def plot(found: Effects, kind: str | None, taxa: Sequence[Hashable] | None) -> Figure:
+    """`Effects.plot`. The figure is pyplot's, so that a notebook shows it."""
+    from matplotlib import pyplot
+
+    def make(height: float) -> Figure:
+        return pyplot.figure(figsize=(PAGE_WIDTH, height), layout="constrained")
+
+    kinds = ["course"] * (found.dataset.design.time is not None) + ["samples", "forest"]
+    if (kind := kind or kinds[0]) not in kinds:
+        raise CotaxaError(f"This design has no {kind!r} plot. Choose among {', '.join(kinds)}.")
+    ids = dict(zip(found.labels, found.labels.index, strict=True)) | {
+        i: i for i in found.labels.index
+    }
+    taxa = [taxa] if isinstance(taxa, str) else taxa
+    for name in (name for name in ([] if taxa is None else taxa) if name not in ids):
+        raise CotaxaError(f"There is no taxon {name!r}. Did you mean {nearest_names(name, ids)}?")
+    shown = leading_taxa(found, MOST_PANELS) if taxa is None else pd.Index([ids[t] for t in taxa])
+    with house_style():
+        if kind == "forest":
+            return _forest(found, make)
+        return (_course if kind == "course" else _samples)(found, shown, make)
+
+
+def _shown_columns(found: Effects) -> tuple[pd.Series, pd.Series | None]:
+    """The column along the axis, and the categories that it is crossed with, if any."""
+    terms = comparisons(found)
+    term = terms["part_of"].iloc[int(np.argmax(terms["changes"] > 0))]
+    columns = found.dataset.design.columns.rename(columns=str)
+    names = [term] if term in columns else [name for name in term.split(":") if name in columns]
+    first, *others = sorted((columns[n] for n in names), key=lambda each: each.dtype == "category")
+    return first, next((each for each in others if each.dtype == "category"), None)
+
+
+def _is_paired(found: Effects, column: pd.Series) -> bool:
+    """Whether most subjects have samples in several of a column's levels."""
+    levels = column.groupby(found.dataset.design.subjects).nunique()
+    return bool(column.dtype == "category" and (levels > 1).mean() > 0.5)
+
+
+def _samples(found: Effects, taxa: pd.Index, make: Maker) -> Figure:
+    (column, groups), subjects = _shown_columns(found), found.dataset.design.subjects
+    figure, panels = _panels(found, taxa, make, column.nunique() > 4)
+    for axes, shares in panels:
+        style = _points(column if groups is None else groups, len(shares))
+        if column.dtype != "category":
+            sns.scatterplot(x=column, y=shares, ax=axes, s=style.pop("size") ** 2, **style)
+            axes.set_ylabel("")
+            continue
+        places = column.cat.codes.to_numpy(np.float64)
+        if groups is not None:
+            places = places + ((groups.cat.codes.to_numpy() + 0.5) / groups.nunique() - 0.5) * 0.8
+        width = 0.3 / (1 if groups is None else groups.nunique())
+        if _is_paired(found, column):
+            _join(axes, subjects, places, shares)
+        jitter = np.random.default_rng(0).uniform(-0.6, 0.6, len(shares)) * width
+        sns.scatterplot(x=places + jitter, y=shares, ax=axes, s=style.pop("size") ** 2, **style)
+        means = shares.groupby(places).mean()
+        axes.hlines(means, means.index - width, means.index + width, color=INK, linewidth=1.5)
+        names = column.cat.categories
+        turned: Any = (
+            {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if len(names) > 4 else {}
+        )
+        axes.set_xticks(
+            range(len(names)),
+            [wrapped(n, 30 if turned else 26 // len(names)) for n in names],
+            **turned,
+        )
+        axes.set(xlim=(-0.5, len(names) - 0.5), ylabel="")
+    return _finished(figure, str(column.name), groups)
+
+
+def _course(found: Effects, taxa: pd.Index, make: Maker) -> Figure:
+    design = found.dataset.design
+    assert design.time is not None
+    columns, time = design.columns.drop(columns=list(design.found), errors="ignore"), design.time
+    groups = next((column for _, column in columns.select_dtypes("category").items()), None)
+    visits, has_visits = np.unique(time), time.nunique() <= MOST_VISITS
+    bins = time if has_visits else pd.qcut(time, 8, labels=False, duplicates="drop")
+    figure, panels = _panels(found, taxa, make, False)
+    step = 0 if groups is None or not has_visits else np.diff(visits).min() / 3 / groups.nunique()
+    aside = 0 if groups is None else (groups.cat.codes - (groups.nunique() - 1) / 2) * step
+    for axes, shares in panels:
+        style = _points(groups, len(shares))
+        if has_visits and design.subject is not None:
+            _join(axes, design.subjects, (time + aside).to_numpy(), shares)
+        sns.scatterplot(x=time + aside, y=shares, ax=axes, s=style.pop("size") ** 2 / 2, **style)
+        style |= {"alpha": 1, "linewidth": 1.8, "errorbar": None, "estimator": None}
+        keys = [bins] if groups is None else [bins, groups]
+        means = shares.groupby(keys, observed=True).transform("mean")
+        sns.lineplot(x=time.groupby(bins).transform("mean") + aside, y=means, ax=axes, **style)
+        if len(visits) <= MOST_VISITS / 2:
+            axes.set_xticks(visits, [wrapped(design.visits.get(t, f"{t:g}"), 10) for t in visits])
+        axes.set_ylabel("")
+    return _finished(figure, str(time.name), groups)
+
+
+def _points(groups: pd.Series | None, samples: int) -> dict[str, Any]:
+    style = {
+        "size": np.clip(40 / samples**0.5, 2, 4),
+        "alpha": 0.6,
+        "linewidth": 0,
+        "legend": False,
+    }
+    if groups is None or groups.dtype != "category":
+        return style | {"color": BLUE}
+    return style | {"hue": groups, "palette": _colours(groups)}
+
+
+def _colours(groups: pd.Series) -> dict[str, str]:
+    return {name: PALETTE[k % len(PALETTE)] for k, name in enumerate(groups.cat.categories)}
+
+
+def _join(axes: Axes, subjects: Any, places: Any, shares: pd.Series) -> None:
+    """A line through each subject's mean share at each of its places."""
+    means = shares.groupby([subjects, places]).mean().reset_index().to_numpy(np.float64)
+    lines = np.split(means[:, 1:], np.flatnonzero(np.diff(means[:, 0])) + 1)
+    axes.add_collection(LineCollection(lines, colors=GREY, linewidths=0.3, alpha=0.7, zorder=0))
+
+
+def _panels(
+    found: Effects, taxa: pd.Index, make: Maker, has_long_ticks: bool
+) -> tuple[Figure, list[tuple[Axes, pd.Series]]]:
+    """A panel for each taxon, whose scale is linear below its least share and a log above."""
+    columns = min(len(taxa), 3)
+    rows = -(-len(taxa) // columns)
+    figure, panels = make(0.6 + rows * (2 + 0.9 * has_long_ticks)), []
+    for place, taxon in enumerate(taxa):
+        axes, shares = figure.add_subplot(rows, columns, place + 1), 100 * found.shares[taxon]
+        seen = shares[shares > 0] if shares.any() else pd.Series([1.0])
+        foot, top = 10 ** np.floor(np.log10(seen.min())), seen.max() * 1.5
+        axes.set_yscale("symlog", linthresh=foot, linscale=0.5)
+        axes.set_ylim(foot if shares.all() else -0.4 * foot, max(top, 10 * foot))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axes.yaxis.set_minor_locator(NullLocator())
+        axes.set_title(wrapped(found.labels[taxon], 90 // columns, 2), fontsize=8.5)
+        panels.append((axes, shares))
+    return figure, panels
+
+
+def _finished(figure: Figure, along: str, groups: pd.Series | None) -> Figure:
+    for axes in figure.axes:
+        axes.set_xlabel("")
+    figure.supxlabel(along, fontsize=9)
+    figure.supylabel("Share of the sample (%)", fontsize=9)
+    if groups is not None:
+        _legend(figure, _colours(groups), str(groups.name))
+    return figure
+
+
+def _legend(figure: Figure, colours: dict[str, str], title: str = "") -> None:
+    keys = [
+        Line2D([], [], marker="o", color=c, label=wrapped(n, 30, 2)) for n, c in colours.items()
+    ]
+    figure.legend(handles=keys, title=title, loc="outside upper center", ncols=3)
+
+
+def _forest(found: Effects, make: Maker) -> Figure:
+    """The question, then each term with changes in turn, then their further comparisons."""
+    every = comparisons(found).reset_index(drop=True)
+    every = every[(every["changes"] > 0) | (every.index == 0)]
+    turn = every.groupby(["part_of", "within"]).cumcount() + (every["within"] != "") / 2
+    terms, panels = every.loc[turn.sort_values(kind="stable").index[:MOST_TERMS]].sort_index(), []
+    for term, changes in zip(terms["term"], terms["changes"], strict=True):
+        most = np.clip(changes, MOST_PANELS, MOST_ROWS // max(len(terms), 2))
+        panels.append(best_rows(found, pd.Series([term]))[:most].sort_values("log2_fold_change"))
+    heights = [len(rows) + 1 for rows in panels]
+    figure = make(0.25 + 0.17 * sum(heights) + 0.65 * len(panels))
+    grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
+    longest = max(len(label) for rows in panels for label in rows["label"])
+    for axes, rows, meaning in zip(grid, panels, terms["meaning"], strict=True):
+        _intervals(axes, rows)
+        axes.set_xlabel(
+            wrapped(f"log2 fold change {meaning}", max(40, 92 - longest), 4), fontsize=8.5
+        )
+    _legend(figure, {"Higher": RED, "Lower": BLUE, "Not shown to change": GREY})
+    return figure
+
+
+def _intervals(axes: Axes, rows: pd.DataFrame) -> None:
     places, changes = np.arange(len(rows)), rows["log2_fold_change"].to_numpy()
     colours = np.where(rows["selected"], np.where(changes > 0, RED, BLUE), GREY)
-    markers = np.where(rows["absent_from"] == "", "o", np.where(changes > 0, ">", "<"))
+    markers = np.where(rows["bound"], np.where(changes > 0, ">", "<"), "o")
+    low, high = (
+        np.where(np.isfinite(rows[end]), rows[end], changes) for end in ("ci_low", "ci_high")
+    )
     axes.axvline(0, color=INK, linewidth=0.6)
-    axes.hlines(places, rows["ci_low"], rows["ci_high"], colors=list(colours))
+    axes.hlines(places, low, high, colors=list(colours))
     for marker in np.unique(markers):
         own = markers == marker
-        axes.scatter(changes[own], places[own], 22, list(colours[own]), marker=str(marker), lw=0)
-    axes.set_yticks(places, list(table.labels[rows["taxon"]]), fontsize=8)
+        axes.scatter(changes[own], places[own], 26, list(colours[own]), marker=str(marker), lw=0)
+    axes.set_yticks(places, list(rows["label"]), fontsize=8)
     axes.set_ylim(-0.8, len(rows) - 0.2)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)

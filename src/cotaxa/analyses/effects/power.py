@@ -1,27 +1,35 @@
 """The chance that a planned study finds a change, from studies simulated like a pilot."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
+from cotaxa.analyses.arguments import as_dataset
 from cotaxa.analyses.effects import Settings
-from cotaxa.analyses.effects.estimate import estimates
-from cotaxa.analyses.effects.samples import prepare
+from cotaxa.analyses.effects.samples import Samples
+from cotaxa.analyses.effects.scale import shift_of_scale
+from cotaxa.analyses.effects.sizes import loadings_of
+from cotaxa.analyses.multiple_testing import sign_q_values
+from cotaxa.analyses.regression import Regression
 from cotaxa.arrays import Array, IntArray
 from cotaxa.errors import CotaxaError
-from cotaxa.families.counts.latent_copula import MAX_TAXA, LatentCopula
-from cotaxa.latent.observations import FEWEST_SUBJECTS, Observations, TooSmallError, as_frame
-from cotaxa.latent.repeats import infer_subjects
+from cotaxa.families.counts.latent_copula import LatentCopula
 from cotaxa.parallel import progress
 from cotaxa.seeds import Seed, rng_for, root_seed
-from cotaxa.study.design import Column, Design
+from cotaxa.study.dataset import Dataset
+from cotaxa.study.design import Design, Subject
+from cotaxa.study.terms import NothingTestedError
 from cotaxa.tables.table import Table
+from cotaxa.tables.transforms import refuse_transformed
 
+FEWEST_SUBJECTS = 5
 MOST_SUBJECTS = 100_000
 LARGEST_SIMULATED = (80, 300)
 """The range of the largest size that is simulated. Beyond it, z grows with the size's root."""
@@ -32,6 +40,7 @@ ROUNDS = 8
 MOST_STUDIES_IN_ROUND = 20
 LARGEST_FOLD = 1e6
 MOST_CHANGED = 0.3
+_SIZES = np.geomspace(FEWEST_SUBJECTS, MOST_SUBJECTS, 25)
 
 
 @dataclass(frozen=True)
@@ -47,18 +56,29 @@ class PowerCurves:
     fdr: float
 
     def at(self, subjects: ArrayLike) -> Array:
-        """Subjects by taxa. Benjamini and Hochberg's cut-off is the one that its finds imply."""
+        """Subjects by taxa."""
         sizes = np.atleast_1d(np.asarray(subjects, dtype=np.float64))
+        z = self._mean_z(sizes)
+        cuts = np.interp(np.log(sizes), np.log(_SIZES), self._cuts)
+        return np.asarray(ndtr(z - cuts[:, None]) * (z > 0))
+
+    def _mean_z(self, sizes: Array) -> Array:
         weights = [np.interp(np.log(sizes), np.log(self.sizes), e) for e in np.eye(len(self.sizes))]
-        z = np.transpose(weights) @ self.strengths * np.sqrt(sizes)[:, None]
-        tested = max((self.strengths[-1] > 0).sum(), 1)
-        others = max(self.changed * len(self.taxa) - 1, 0)
-        cut = np.full((sizes.size, 1), self.fdr)
-        for _ in range(30):
-            chance = ndtr(z + ndtri(cut / 2)) * (z > 0)
-            finds = 1 + others * chance.mean(axis=1, keepdims=True) + tested * cut
-            cut = np.minimum(self.fdr * finds / tested, self.fdr)
-        return np.asarray(chance)
+        return np.asarray(np.transpose(weights) @ self.strengths * np.sqrt(sizes)[:, None])
+
+    @cached_property
+    def _cuts(self) -> list[float]:
+        """At each of `_SIZES`, the z at which a taxon is selected among typical others."""
+        tested = self.strengths[-1] > 0
+        changed = max(round(self.changed * tested.sum()) - 1, 0)
+        nulls, noise = (ndtri(_middles(k)) for k in (max(tested.sum() - changed - 1, 0), 20))
+
+        def cut(means: Array) -> float:
+            others = np.r_[nulls, np.quantile(means[:, None] + noise, _middles(changed))]
+            excess = lambda z: sign_q_values(np.append(others, z))[-1] - self.fdr  # noqa: E731
+            return float(brentq(excess, 0, 40, xtol=0.01))
+
+        return [cut(z[tested] if tested.any() else z) for z in self._mean_z(_SIZES)]
 
     def needed(self, target: float) -> Array:
         """For each taxon, the subjects in each arm that reach `target`, or NaN if too many."""
@@ -81,7 +101,8 @@ def power(
     subjects: int | Sequence[int],
     fold: float,
     *,
-    subject: Column | None = None,
+    subject: Subject = None,
+    design: Design | None = None,
     changed: float = 0.1,
     fdr: float = 0.05,
     target: float = 0.8,
@@ -97,8 +118,10 @@ def power(
         The subjects in each arm, who give one sample each.
     fold : float
         The change, as a ratio: 4 is a fourfold rise, and 0.25 a fourfold fall.
-    subject : Series, optional
-        Whose sample each of the pilot's is. Without it, repeats are looked for.
+    subject : Series or DataFrame, optional
+        Whose sample each of the pilot's is, or a column for each level of grouping.
+    design : Design, optional
+        The pilot's settled design, in place of `subject`.
     changed : float, default 0.1
         The share of taxa that are assumed to change, all by `fold`. With more, each is easier to
         find at a given false discovery rate.
@@ -127,7 +150,10 @@ def power(
     1.0
     """
     sizes = checked_plan(subjects, fold, changed, target)
-    curves = simulate(pilot, sizes, fold, subject=subject, changed=changed, fdr=fdr, rng=rng)
+    dataset = as_dataset(pilot, subject=subject, design=design)
+    curves = simulate(dataset, sizes, fold, changed=changed, fdr=fdr, rng=rng)
+    if not isinstance(pilot, Table):
+        curves = replace(curves, taxa=pd.DataFrame(pilot).columns.to_flat_index())
     return curves.table(sizes, target)
 
 
@@ -155,22 +181,14 @@ def checked_plan(subjects: ArrayLike, fold: float, changed: float, target: float
 
 
 def simulate(
-    pilot: Table | pd.DataFrame | ArrayLike,
-    subjects: IntArray,
-    fold: float,
-    *,
-    subject: Column | None,
-    changed: float,
-    fdr: float,
-    rng: Seed,
+    pilot: Dataset, subjects: IntArray, fold: float, *, changed: float, fdr: float, rng: Seed
 ) -> PowerCurves:
-    fdr, seed = Settings(fdr=fdr).fdr, root_seed(rng)
-    data = pilot.data if isinstance(pilot, Table) else pilot
-    frame = as_frame(data)
-    every = Observations.of(frame, Design.parse(data, subject=subject))
-    reads, taxa, design, _ = every.usable("A pilot", MAX_TAXA)
-    labels = infer_subjects(reads) if subject is None else design.subjects
-    model = LatentCopula.fit(np.ceil(reads), subject=labels, rng=rng_for(seed, "fit"))
+    fdr, seed, frame = Settings(fdr=fdr).fdr, root_seed(rng), pilot.table.data
+    refuse_transformed(pilot.table.matrix)
+    samples = Samples.of(frame.to_numpy(np.float64), pilot.design)
+    taxa, filled = frame.columns[samples.tested], samples.reads.any(axis=1)
+    counts, units = np.ceil(samples.reads[filled]), samples.design.units[filled]
+    model = LatentCopula.fit(counts, subject=units, rng=rng_for(seed, "fit"))
 
     largest = np.clip(subjects.max(), *LARGEST_SIMULATED)
     sizes = np.union1d(np.minimum(subjects, largest), [largest])
@@ -193,21 +211,27 @@ def _round(
 ) -> Array:
     """Each taxon's z, from the one of so many studies in which it changes. Untested, it is 0."""
     taxa, treated = len(model.taxa), np.arange(2 * size) >= size
-    design = Design.parse(treated, group=treated, subject=np.arange(2 * size))
-    z = np.zeros(taxa)
+    design, z = Design(pd.DataFrame(index=range(2 * size))), np.zeros(taxa)
+    matrix = np.column_stack([np.ones(2 * size), treated])
     for changed in np.array_split(rng.permutation(taxa), studies):
         folds = np.ones((2 * size, taxa))
         folds[size:, changed] = fold
-        counts = pd.DataFrame(model.sample(2 * size, rng, fold_changes=folds))
+        counts = np.asarray(model.sample(2 * size, rng, fold_changes=folds), dtype=np.float64)
         try:
-            samples = prepare(counts, design, {})
-        except TooSmallError:
+            samples = Samples.of(counts, design)
+        except NothingTestedError:
             continue
-        for _, rows, _ in estimates(samples, tests_only=True):
-            assert rows is not None
-            found = -ndtri(rows["p"] / 2) * np.sign(rows["log2_fold_change"] * np.log(fold))
-            z[changed] = found.set_axis(samples.taxa).reindex(changed, fill_value=0)
+        regression = Regression(matrix[samples.lacks == ""], [], samples.scores.values)
+        found, loadings = regression.estimate(np.array([0.0, 1.0])), loadings_of(samples.scores)
+        every = np.zeros(taxa)
+        every[samples.tested] = shift_of_scale(found, loadings, 1).removed(found, loadings).z
+        z[changed] = every[changed] * np.sign(np.log(fold))
     return z
+
+
+def _middles(count: int) -> Array:
+    """Of so many equal parts of the interval from 0 to 1."""
+    return (np.arange(count) + 0.5) / max(count, 1)
 
 
 def _pooled(means: Array, sizes: IntArray) -> Array:

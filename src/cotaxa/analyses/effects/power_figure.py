@@ -4,10 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from cotaxa.analyses.effects.power import PowerCurves
+from cotaxa.analyses.effects.power import FEWEST_SUBJECTS, PowerCurves
 from cotaxa.analyses.style import BLUE, GREY, INK, new_figure
 from cotaxa.arrays import IntArray
-from cotaxa.latent.observations import FEWEST_SUBJECTS
 
 MOST_LINES = 200
 

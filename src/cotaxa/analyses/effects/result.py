@@ -1,73 +1,53 @@
-"""The tables that `effects` returns."""
+"""What `effects` returns."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 
-from cotaxa.analyses.effects.samples import NothingTestedError, Samples
-from cotaxa.analyses.effects.terms import Term, has_spread, tested_levels
-from cotaxa.analyses.multiple_testing import q_values
 from cotaxa.errors import some
+from cotaxa.study.dataset import Dataset
 
-COLUMNS = ["taxon", "term", "log2_fold_change", "ci_low", "ci_high", "p", "q", "selected"]
-COLUMNS += ["standard_error", "covariate", "level", "reference", "absent_from"]
-OVERALL_COLUMNS = ["taxon", "term", "p", "q", "selected"]
-TERM_COLUMNS = ["term", "covariate", "level", "reference", "per", "spread", "rose", "fell"]
-TERM_COLUMNS += ["pattern"]
-TOO_FEW = ("levels", "too little spread")
-REASONS = {
-    "constant": "has one value in all the samples that are used",
-    "confounded": "cannot be told apart from the other columns or from the subjects",
-    "too few subjects": "has fewer than 3 subjects",
-    "too little spread": "has another value than its commonest in fewer than 3 subjects",
-    "levels": "does not have from 2 to 100 levels with 3 or more subjects each",
-}
-"""Why a term has no test, to follow its name in a sentence."""
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+GROUP_COLUMNS = ["taxon", "covariate", "level", "samples", "prevalence", "mean_share"]
+GROUP_COLUMNS += ["median_share", "label"]
 
 
-class EffectEstimate(NamedTuple):
-    term: Term
-    taxa: pd.DataFrame | None
-    """A row for each taxon, or None if the term cannot be told from the others."""
-    pattern: str
-
-
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Effects:
     """How each taxon changes with each term. Within a term, the strongest evidence comes first."""
 
     table: pd.DataFrame
-    """`taxon`, `term`, `log2_fold_change` with `ci_low` and `ci_high` (95%), `p`, `q`, `selected`
-    and `standard_error`. A term is a `covariate`'s `level` against its `reference`, or one unit of
-    a number. `absent_from` names a level with no reads of the taxon: the size of such a change is
-    only a lower bound. The taxa of `set_aside` have rows without numbers."""
+    """`taxon`, `term`, `log2_fold_change` with `ci_low` and `ci_high` (95%), `p`, `q`, `selected`,
+    whether the change is only a `bound`, and whether it `differs_in` presence or amount.
+    docs/outputs.md has all columns. The taxa of `set_aside` have rows without numbers."""
     pairwise: pd.DataFrame
-    """The same columns, for every pair of levels of a covariate that has three or more."""
+    """The same columns, for every pair of levels of a column that has three or more."""
     overall: pd.DataFrame
-    """Whether a taxon differs among such levels at all: `taxon`, `term`, `p`, `q`, `selected`."""
-    terms: pd.DataFrame
-    """Each term of `table`. A slope is `per` unit of a column, whose standard deviation is
-    `spread`. So many taxa `rose` and `fell`, in a `pattern` that is "sparse", "along
-    gradients" of the community, or "widespread". With a load, no pattern is sought."""
-    pairwise_terms: pd.DataFrame
-    """The same, for the pairs of levels of which neither is the reference."""
+    """Each column and interaction as a whole: `taxon`, `term`, `p`, `q` and `selected`."""
+    visits: pd.DataFrame
+    """The groups at each `time`, and in their change from the first, as `measure` says."""
+    comparisons: pd.DataFrame
+    """Each term of `table` and each further pair: its `meaning` in words, the column or interaction
+    that it is `part_of`, and how many taxa `rose` and `fell`."""
+    question: str
+    """The term of `overall` that the design asks about first."""
     untested: pd.DataFrame
     """Each `term` that has no test, and the `reason`."""
     set_aside: pd.DataFrame
     """The taxa that have no test: `taxon`, `reason`, and the samples that it is `present_in`."""
     left_out: pd.DataFrame
     """The samples that were not used: `sample_id`, and what it `lacks`."""
-    samples: int
-    units: int
-    """How many independent sets the samples form."""
-    unit: str
-    """What those are: "samples", "subjects", "batches", "relatives" or "stretches" of a series."""
-    load: str
-    """The column of total load, if changes are absolute. Otherwise it is empty."""
     fdr: float
+    dataset: Dataset = field(repr=False)
+    """The samples that were used."""
+    labels: pd.Series = field(repr=False)
+    """By taxon, in the table's order."""
 
     @property
     def selected(self) -> pd.DataFrame:
@@ -75,17 +55,91 @@ class Effects:
         return self.table[self.table["selected"]].reset_index(drop=True)
 
     @property
+    def terms(self) -> pd.DataFrame:
+        """The `comparisons` that are in `table`."""
+        return self.comparisons[~self.comparisons["is_pairwise"]].reset_index(drop=True)
+
+    @property
+    def samples(self) -> int:
+        return len(self.dataset.design.samples)
+
+    @property
+    def units(self) -> int:
+        """How many independent sets the samples form."""
+        return self.dataset.design.n_units
+
+    @property
+    def load(self) -> str:
+        """The column of total load, if changes are absolute. Otherwise it is empty."""
+        load = self.dataset.design.load
+        return "" if load is None else str(load.name)
+
+    @property
     def relative_to(self) -> str:
         """What a change is relative to."""
-        return self.baseline(self.terms["pattern"])
+        return f"the total load, {self.load!r}" if self.load else "the typical taxon"
 
-    def baseline(self, patterns: Iterable[str]) -> str:
-        """What the changes of terms with these patterns are relative to."""
-        if self.load:
-            return f"the total load, {self.load!r}"
-        if "widespread" in set(patterns):
-            return "the typical taxon of those found in each sample"
-        return "the typical taxon"
+    @cached_property
+    def shares(self) -> pd.DataFrame:
+        """Samples by taxa: each value over its sample's total."""
+        values = self.dataset.table.data.to_numpy(np.float64)
+        shares = values / values.sum(axis=1, keepdims=True)
+        return pd.DataFrame(shares, self.dataset.design.samples, self.labels.index)
+
+    @cached_property
+    def by_group(self) -> pd.DataFrame:
+        """For each `taxon` and each `level` of a `covariate`, the number of `samples`, and the
+        `prevalence`, `mean_share` and `median_share` in them. Visits count as levels."""
+        design, frames = self.dataset.design, []
+        columns = design.columns.drop(columns=list(design.found), errors="ignore")
+        if design.time is not None and design.time.nunique() <= len(design.time) / 4:
+            times = pd.Categorical(design.time)
+            columns[design.time.name] = times.rename_categories(lambda t: design.visits.get(t, t))
+        for name, column in columns.select_dtypes("category").items():
+            for level, shares in self.shares.groupby(column.array, observed=True):
+                numbers = (shares > 0).mean(), shares.mean(), shares.median()
+                cells = self.labels.index, str(name), level, len(shares), *numbers, self.labels
+                frames.append(pd.DataFrame(dict(zip(GROUP_COLUMNS, cells, strict=True))))
+        return (
+            pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=GROUP_COLUMNS)
+        )
+
+    def rows(self, terms: Sequence[str]) -> pd.DataFrame:
+        """The tested taxa of these `comparisons`, in their order, whichever table holds them."""
+        frames = [each[self.table.columns] for each in (self.table, self.pairwise, self.visits)]
+        rows = pd.concat([each[each["term"].isin(terms)] for each in frames if len(each)])
+        rows = rows.dropna(subset="p").drop_duplicates(["term", "taxon"])
+        return pd.DataFrame({"term": terms}, dtype=rows["term"].dtype).merge(rows)
+
+    def plot(
+        self,
+        kind: Literal["samples", "course", "forest"] | None = None,
+        taxa: Sequence[Hashable] | None = None,
+    ) -> "Figure":
+        """Draw the leading taxa's data, or the best-supported changes.
+
+        Parameters
+        ----------
+        kind : {"samples", "course", "forest"}, optional
+            Each sample's share by group, its course in time, or changes with their intervals. The
+            default is the course if the design has a time, and else the samples.
+        taxa : list, optional
+            The ids or labels of the taxa whose data to show, in place of the leading ones.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import cotaxa
+        >>> counts = np.random.default_rng(0).poisson(50, (20, 6))
+        >>> len(cotaxa.effects(counts, group=["a", "b"] * 10).plot(taxa=[0, 1]).axes)
+        2
+        """
+        from cotaxa.analyses.effects.figures import plot
+
+        return plot(self, kind, taxa)
 
     def __repr__(self) -> str:
         return (
@@ -93,113 +147,7 @@ class Effects:
             f"discovery rate of {self.fdr:g}, measured against {self.relative_to})"
         )
 
+    def _repr_html_(self) -> str:
+        from cotaxa.analyses.effects.text import notebook_summary
 
-def collect(samples: Samples, estimates: list[EffectEstimate], fdr: float) -> Effects:
-    untested = _untested(samples, estimates)
-    tested = {each.term: _rows(samples, each, fdr) for each in estimates if each.taxa is not None}
-    if not tested:
-        remedy = "Give other columns, or fewer."
-        if samples.units.kind == "relatives" and untested["reason"].isin(TOO_FEW).any():
-            remedy = (
-                f"The samples look like repeats of {samples.units.size} subjects. If they are not, "
-                "give a subject for each."
-            )
-        raise NothingTestedError(f"No effect can be tested: {explain(untested)}. {remedy}")
-    families: dict[Term, list[Term]] = {}
-    for term in tested:
-        families.setdefault(Term(term.covariate, per=term.per), []).append(term)
-    several = {family: terms for family, terms in families.items() if len(terms) > 1}
-    pairs = [
-        tested[term].assign(term=term._replace(is_pairwise=True).name)
-        for terms in several.values()
-        for term in terms
-    ]
-    overall = [
-        _overall(samples, family, [tested[term] for term in terms], fdr)
-        for family, terms in several.items()
-    ]
-    summaries = [_summary(samples, e, tested[e.term]) for e in estimates if e.term in tested]
-    summary = pd.DataFrame(summaries, columns=TERM_COLUMNS)
-    is_pairwise = np.array([term.is_pairwise for term in tested])
-    return Effects(
-        _stacked([rows for term, rows in tested.items() if not term.is_pairwise], COLUMNS),
-        _stacked(pairs, COLUMNS),
-        _stacked(overall, OVERALL_COLUMNS),
-        summary[~is_pairwise].reset_index(drop=True),
-        summary[is_pairwise].reset_index(drop=True),
-        untested,
-        samples.set_aside,
-        samples.left_out,
-        len(samples.reads),
-        samples.units.size,
-        samples.units.kind,
-        samples.load,
-        fdr,
-    )
-
-
-def explain(untested: pd.DataFrame, most: int = 3) -> str:
-    """The first few untested terms with their reasons, as clauses."""
-    rows = zip(untested["term"][:most], untested["reason"], strict=False)
-    more = f"; and {len(untested) - most} more" * (len(untested) > most)
-    return "; ".join(f"{term!r} {REASONS[reason]}" for term, reason in rows) + more
-
-
-def _rows(samples: Samples, estimate: EffectEstimate, fdr: float) -> pd.DataFrame:
-    """The tested taxa in their order, then the others."""
-    term = estimate.term
-    assert estimate.taxa is not None
-    absent = np.full(len(samples.taxa), "", dtype=object)
-    for level in filter(None, (term.level, term.reference)):
-        members = np.asarray(samples.columns[term.covariate] == level)
-        absent[members @ samples.reads == 0] = level
-    q = q_values(estimate.taxa["p"].to_numpy())
-    taxa = samples.taxa.append(pd.Index(samples.set_aside["taxon"], dtype=samples.taxa.dtype))
-    rows = estimate.taxa.assign(q=q, absent_from=absent).reindex(range(len(taxa)))
-    return rows.assign(
-        taxon=taxa,
-        term=term.name,
-        selected=rows["q"] <= fdr,
-        covariate=term.covariate,
-        level=term.level,
-        reference=term.reference,
-        absent_from=rows["absent_from"].fillna(""),
-    )
-
-
-def _overall(samples: Samples, family: Term, pairs: list[pd.DataFrame], fdr: float) -> pd.DataFrame:
-    """Simes's test, which rejects if the k-th smallest of m p-values is below k a / m."""
-    ordered = np.sort([rows["p"][: len(samples.taxa)] for rows in pairs], axis=0)
-    p = (ordered.T * len(pairs) / np.arange(1, len(pairs) + 1)).min(axis=1)
-    name, q = family.covariate + (f":{family.per}" if family.per else ""), q_values(p)
-    return pd.DataFrame({"taxon": samples.taxa, "term": name, "p": p, "q": q, "selected": q <= fdr})
-
-
-def _summary(samples: Samples, estimate: EffectEstimate, rows: pd.DataFrame) -> tuple[object, ...]:
-    term, changes = estimate.term, rows.loc[rows["selected"], "log2_fold_change"]
-    spread = samples.columns[term.per].std() if term.per else np.nan
-    found = int((changes > 0).sum()), int((changes < 0).sum())
-    named = term.name, term.covariate, term.level, term.reference, term.per
-    return *named, spread, *found, estimate.pattern
-
-
-def _untested(samples: Samples, estimates: list[EffectEstimate]) -> pd.DataFrame:
-    rows = [(name, "constant") for name in samples.constant]
-    rows += [(e.term.name, "confounded") for e in estimates if e.taxa is None]
-    for name, column in samples.columns.select_dtypes("category").items():
-        if levels := tested_levels(column, samples.units.labels):
-            others = column.cat.categories.drop(levels)
-            rows += [(Term(str(name), level).name, "too few subjects") for level in others]
-        else:
-            rows.append((str(name), "levels"))
-    for name, column in samples.columns.select_dtypes("number").items():
-        if not has_spread(column, samples.units.labels):
-            rows.append((str(name), "too little spread"))
-    return pd.DataFrame(rows, columns=["term", "reason"])
-
-
-def _stacked(frames: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
-    if not frames:
-        return pd.DataFrame(columns=columns).astype({"selected": bool})
-    ordered = [frame.sort_values("p", kind="stable") for frame in frames]
-    return pd.concat(ordered, ignore_index=True)[columns]
+        return notebook_summary(self)

@@ -1,104 +1,89 @@
-"""The samples, columns and scores from which effects are estimated."""
+"""The samples and taxa from which effects are estimated, and their scores."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from cotaxa.analyses.effects.terms import typed
-from cotaxa.analyses.effects.units import Units, independent_units
-from cotaxa.arrays import Array
+from cotaxa.arrays import Array, BoolArray
 from cotaxa.errors import CotaxaError
-from cotaxa.latent.observations import FEWEST_SUBJECTS, Observations
-from cotaxa.latent.scores import Scores, latent_scores, scores_given
+from cotaxa.latent.scores import Scores, as_reads, scores_given
 from cotaxa.study.design import Design
+from cotaxa.study.terms import NothingTestedError
 
-PURPOSE = "Estimating effects"
+FEWEST_SUBJECTS = 3
+FEWEST_TAXA = 5
 MOST_TAXA = 50_000
 MOST_CYCLES = 50
-
-
-class NothingTestedError(CotaxaError):
-    """The design leaves no term that can be tested."""
+NEGLIGIBLE = 1e-20
+"""A share below this counts as a zero, which keeps logarithms in range."""
 
 
 @dataclass(frozen=True)
 class Samples:
+    """The samples that have reads and every value, and the taxa that vary in enough of them."""
+
+    design: Design
     reads: Array
+    totals: Array
+    """Of all taxa, whether tested or not."""
     scores: Scores
-    taxa: pd.Index
-    columns: pd.DataFrame
-    """The group, the covariates and time, without those that are constant."""
-    crossed: tuple[str, str] | None
-    """The names of the group and the time whose interaction is a term."""
-    nuisance: Array
-    """In every model and in no term: the intercept, or one for each of a very few subjects."""
-    units: Units
-    load: str
-    """The name of the load's column, if changes are absolute."""
-    constant: list[str]
-    set_aside: pd.DataFrame
-    left_out: pd.DataFrame
+    lacks: pd.Series
+    """For each of the table's samples, what it lacks, or nothing."""
+    reasons: pd.Series
+    """For each of the table's taxa, why it is set aside, or nothing."""
+
+    @classmethod
+    def of(cls, values: Array, design: Design) -> Self:
+        lacks = _lacks(values, design)
+        rows = (lacks == "").to_numpy()
+        if not rows.any():
+            raise NothingTestedError(f"No sample is left: most lack {lacks.mode()[0]}.")
+        if not rows.all():
+            values, design = values[rows], design.take(rows)
+        reads = as_reads(values * (values > NEGLIGIBLE * values.sum(axis=1, keepdims=True)))
+        totals = reads.sum(axis=1)
+        reasons = _reasons(reads, totals, design)
+        tested = (reasons == "").to_numpy()
+        if tested.sum() < FEWEST_TAXA:
+            raise NothingTestedError(
+                f"Estimating effects needs at least {FEWEST_TAXA} taxa that vary and occur in "
+                f"{FEWEST_SUBJECTS} subjects, and there are {tested.sum()}."
+            )
+        if tested.sum() > MOST_TAXA:
+            raise CotaxaError(
+                f"Estimating effects takes at most {MOST_TAXA:,} taxa, and this table has "
+                f"{tested.sum():,}. Filter by prevalence, or collapse to a higher rank."
+            )
+        reads = reads if tested.all() else reads[:, tested]
+        scale = totals if design.load is None else totals / checked_load(design.load)
+        return cls(
+            design, reads, totals, scores_given(reads, np.log(scale)[:, None]), lacks, reasons
+        )
+
+    @property
+    def tested(self) -> BoolArray:
+        return np.asarray(self.reasons == "")
 
 
-def prepare(
-    counts: pd.DataFrame,
-    design: Design,
-    reference: Mapping[str, object],
-    load: pd.Series | None = None,
-) -> Samples:
-    """Raises `TooSmallError` if too few samples or taxa are left."""
-    columns = typed(design_columns(design), reference)
-    if load is not None:
-        columns[f"{load.name} (the load)"] = checked_load(load)
-    # Changes within a very few subjects can still be told, so these are no limit here.
-    is_few = design.subject is not None and design.n_subjects < FEWEST_SUBJECTS
-    subject, held = (None, design.subject) if is_few else (design.subject, None)
-    every = Observations.of(
-        counts, replace(design, covariates=columns, subject=subject, group=held)
-    )
-    usable = every.usable(PURPOSE, MOST_TAXA)
-    reads, design = usable.reads, usable.design
-    columns, nuisance = design.covariates, np.ones((len(reads), 1))
-    if is_few:
-        design = replace(design, subject=design.group)
-        nuisance = np.eye(design.n_subjects)[design.subjects]
-    if load is None:
-        scores = latent_scores(reads)
-    else:
-        columns, loads = columns.iloc[:, :-1], columns.iloc[:, -1].to_numpy()
-        scores = scores_given(reads, np.log(reads.sum(axis=1) / loads)[:, None])
-
-    units = independent_units(replace(design, covariates=columns), scores.values)
-    varies = columns.nunique() > 1
-    groups = [str(name) for name in columns.loc[:, varies].select_dtypes("category")]
-    time = None if design.time is None else str(design.time.name)
-    is_crossed = groups and time and time not in groups and varies[time]
-    return Samples(
-        reads,
-        scores,
-        usable.taxa,
-        columns.loc[:, varies],
-        (groups[0], str(time)) if is_crossed and not is_few and units.kind != "stretches" else None,
-        nuisance,
-        units,
-        "" if load is None else str(load.name),
-        list(columns.columns[~varies]),
-        usable.set_aside,
-        every.left_out,
-    )
+def _lacks(values: Array, design: Design) -> pd.Series:
+    lacks = np.where(values.any(axis=1), "", "reads").astype(object)
+    load = [] if design.load is None else [(design.load.name, design.load)]
+    for name, column in (*design.columns.items(), *load):
+        lacks[(lacks == "") & column.isna().to_numpy()] = f"a value of {name!r}"
+    return pd.Series(lacks)
 
 
-def design_columns(design: Design) -> pd.DataFrame:
-    """The group, time and the covariates. A column that has two of these parts keeps the first."""
-    parts = [part for part in (design.group, design.time) if part is not None]
-    columns: dict[str, object] = {}
-    for part in (*parts, *(column for _, column in design.covariates.items())):
-        columns.setdefault(str(part.name), part.array)
-    if not columns:
-        raise NothingTestedError("There is nothing to compare. Give covariates, a group or a time.")
-    return pd.DataFrame(columns, index=design.samples)
+def _reasons(reads: Array, totals: Array, design: Design) -> pd.Series:
+    present = reads > 0
+    if FEWEST_SUBJECTS * 2 <= design.n_subjects < len(reads):
+        present = pd.DataFrame(present).groupby(design.subjects).any().to_numpy()
+    seen, shares = present.sum(axis=0), reads / totals[:, None]
+    # A constant count varies as a share, and would pass for a taxon that follows depth.
+    constant = (np.ptp(reads, axis=0) == 0) | (np.ptp(shares, axis=0) < 1e-12 * shares[0])
+    tests = [seen == 0, constant, seen < FEWEST_SUBJECTS]
+    return pd.Series(np.select(tests, ["absent", "constant", "nearly absent"], ""))
 
 
 def checked_load(load: pd.Series) -> Array:

@@ -1,43 +1,67 @@
-"""Terms and changes as a reader would say them."""
+"""Contrasts and changes as a reader would say them."""
 
 from collections.abc import Mapping
 from typing import Any
 
-VAGUE = 200
+import pandas as pd
+
+from cotaxa.study.terms import Contrast
+
+REASONS = {
+    "constant": "has one value in all the samples that are used",
+    "confounded": "cannot be told apart from the other columns",
+    "too few units": "rests on too few independent units",
+}
+"""Why a term has no test, to follow its name in a sentence."""
 
 
-def describe(term: Mapping[Any, Any], time_units: Mapping[str, str]) -> str:
-    """A row of `Effects.terms`, to follow a verb such as "differ".
+def describe(contrast: Contrast) -> str:
+    """To follow "higher", as "in fat against chow, from day 0 to day 14"."""
+    groups: list[str] = []
+    others = []
+    for each in contrast.differences:
+        if each.level is None or each.reference is None:
+            others.append(f"per {each.per}")
+        elif each.level.time is not None:
+            others.append(f"from {each.reference.words} to {each.level.words}")
+        elif groups:
+            groups.append(f"in {each.level.words} relative to {each.reference.words}")
+        else:
+            groups.append(f"in {each.level.words} against {each.reference.words}")
+    if within := contrast.within:
+        others.append(f"{'within' if within.time is None else 'at'} {within.words}")
+    return ", ".join(groups + others)
 
-    >>> describe({"covariate": "diet", "level": "vegan", "reference": "mixed", "per": ""}, {})
-    'in vegan against mixed (diet)'
-    >>> describe({"covariate": "age", "level": "", "reference": "", "per": "age"}, {"age": "day"})
-    'per day (age)'
-    """
-    unit = time_units.get(term["per"])
-    per = f"per {unit} ({term['per']})" if unit else f"per unit of {term['per']}"
-    if not term["level"]:
-        return per
-    levels = f"in {term['level']} against {term['reference']} ({term['covariate']})"
-    return f"{levels}, in the trend {per}" if term["per"] else levels
+
+def explain(untested: pd.DataFrame, most: int = 3) -> str:
+    """The first few untested terms with their reasons, as clauses."""
+    rows = zip(untested["term"][:most], untested["reason"], strict=False)
+    more = f"; and {len(untested) - most} more" * (len(untested) > most)
+    return "; ".join(f"{term!r} {REASONS[reason]}" for term, reason in rows) + more
 
 
-def size(row: Mapping[Any, Any], step: float = 1) -> str:
-    """A row of `Effects.table` as a ratio with its interval, over `step` units of a slope.
+def size(row: Mapping[Any, Any], *, interval: bool = True) -> str:
+    """A row of `Effects.table` as a ratio with its interval.
 
-    >>> size({"log2_fold_change": -2, "ci_low": -3, "ci_high": -1, "absent_from": ""})
+    >>> size({"log2_fold_change": -2, "ci_low": -3, "ci_high": -1, "bound": False})
     '4.0 times lower (95% interval 2.0 to 8.0)'
+    >>> size({"log2_fold_change": 3, "bound": True})
+    'at least 8.0 times higher'
     """
-    if row["absent_from"]:
-        return f"never seen in {row['absent_from']}"
-    ratio, *ends = (2 ** abs(row[key] * step) for key in ("log2_fold_change", "ci_low", "ci_high"))
-    low, high = map(_ratio, sorted(ends))
-    side = "higher" if row["log2_fold_change"] > 0 else "lower"
-    if ratio > VAGUE:  # mostly zeros on one side, which bound the change but do not measure it
-        return f"at least {low} times {side}"
-    return f"{_ratio(ratio)} times {side} (95% interval {low} to {high})"
+    sign = 1 if row["log2_fold_change"] > 0 else -1
+    ratio = f"{_ratio(sign * row['log2_fold_change'])} times {'higher' if sign > 0 else 'lower'}"
+    if row["bound"]:
+        return f"at least {ratio}"
+    if not interval:
+        return ratio
+    low, high = map(_ratio, sorted(sign * row[end] for end in ("ci_low", "ci_high")))
+    return f"{ratio} (95% interval {low} to {high})"
 
 
-def _ratio(value: float) -> str:
-    value = float(f"{value:.2g}") if value > 100 else value
-    return f"{value:.2f}" if value < 1.5 else f"{value:.1f}" if value < 10 else f"{value:,.0f}"
+def _ratio(log2: float) -> str:
+    """With two digits of its distance from 1, which a slope per day needs."""
+    value = 2 ** min(log2, 100)
+    if value > 10:
+        return f"{float(f'{value:.2g}'):,.0f}"
+    digits = next((n for n in range(1, 6) if abs(value - 1) >= 5 / 10**n), 6)
+    return f"{value:.{digits}f}"

@@ -52,7 +52,7 @@ class _Contributions(NamedTuple):
     variances: Array
     """Before that scaling."""
     fitted: Array
-    """Clusters by regressors. Its squares are the share of that variance lost from the residuals."""
+    """Clusters by regressors. Its squares are the share of that variance that is fitted."""
     clusters: IntArray
 
 
@@ -67,7 +67,7 @@ class Regression:
     matrix : array of shape (n_samples, n_regressors)
         Of any rank.
     levels : sequence of arrays of shape (n_samples,)
-        Each sample's cluster, from 0, at distinct levels that are nested or crossed. Coarsest first.
+        Each sample's cluster, from 0, at distinct levels, nested or crossed. Coarsest first.
     values : array of shape (n_samples, n_responses)
     """
 
@@ -76,7 +76,9 @@ class Regression:
         kept = sizes > _TINY * sizes[0]
         basis, self._turn, self._levels = basis[:, kept], turn[kept], levels
         ratios = variance_ratios(levels, basis, values)
-        self._roots = [indicators(each) * np.sqrt(r) for each, r in zip(levels, ratios, strict=True)]
+        self._roots = [
+            indicators(each) * np.sqrt(r) for each, r in zip(levels, ratios, strict=True)
+        ]
         solved = basis
         if levels:  # Woodbury's identity, for the covariance I + Z'Z
             z = sparse.vstack(self._roots, format="csr")
@@ -151,11 +153,15 @@ class Regression:
         own, spare = Variance(robust, np.full(robust.size, freedom)), free.sum() - freedom
         if spare < 0.5:
             return own
-        return pooled(own, Variance((alike - freedom * robust) / spare, np.full(robust.size, spare)))
+        return pooled(
+            own, Variance((alike - freedom * robust) / spare, np.full(robust.size, spare))
+        )
 
     def _within(self, weights: Array, level: IntArray) -> Variance | None:
         """The variance if `level` added none, from the scatter of the parts within its clusters."""
-        inside = [k for k, each in enumerate(self._levels) if each is not level and is_nested(each, level)]
+        inside = [
+            k for k, each in enumerate(self._levels) if each is not level and is_nested(each, level)
+        ]
         finer = self._levels[inside[0]] if inside else self._samples
         parts = self._contributions(weights, finer, inside)
         parents = np.empty(finer.max() + 1, dtype=np.int64)
@@ -163,7 +169,8 @@ class Regression:
         parents = parents[parts.clusters]
 
         def unit(direction: Array) -> Array:
-            return direction / np.sqrt(np.bincount(parents, direction**2) + _TINY)[parents]
+            lengths: Array = np.sqrt(np.bincount(parents, direction**2) + _TINY)
+            return direction / lengths[parents]
 
         # Each cluster's own contrast goes, and its intercept as far as that lies apart from it.
         own = unit(np.sqrt(parts.variances / parts.variances.min()))
@@ -188,7 +195,7 @@ class Regression:
         self, weights: Array, level: IntArray, counted: Sequence[int] | None = None
     ) -> _Contributions:
         """Their working variance has all levels in it, or only those that are `counted`."""
-        sums, variances = indicators(level, weights), np.bincount(level, weights**2)
+        sums, variances = indicators(level, weights), indicators(level) @ weights**2
         for k in range(len(self._levels)) if counted is None else counted:
             variances += (sums @ self._roots[k].T).power(2).sum(axis=1)
         used = np.flatnonzero(variances > _TINY * variances.max())

@@ -1,0 +1,112 @@
+"""From the fitted contrasts to the tables of a result, with their q-values."""
+
+import numpy as np
+import pandas as pd
+
+from cotaxa.analyses.effects.model import Fit
+from cotaxa.analyses.effects.words import describe
+from cotaxa.analyses.multiple_testing import q_values, sign_q_values
+from cotaxa.arrays import Array
+from cotaxa.study.terms import Contrast
+
+OVERALL_COLUMNS = ["taxon", "term", "p", "q", "selected", "label"]
+COLUMNS = ["taxon", "term", "log2_fold_change", "ci_low", "ci_high", "p", "q", "selected", "bound"]
+COLUMNS += ["label", "differs_in", "presence_p", "amount_p", "present", "present_in_reference"]
+COLUMNS += ["absent_from", "standard_error", "standardised", "standardised_error", "freedom"]
+COLUMNS += ["covariate", "level", "reference"]
+VISIT_COLUMNS = ["taxon", "time", *COLUMNS[1:], "visit", "measure"]
+
+
+def select(fits: list[Fit], fdr: float) -> tuple[list[Fit], dict[str, pd.DataFrame]]:
+    """The contrasts with their q-values, and each term's test as a whole.
+
+    Contrasts are selected one by one. Where a term has several, none is selected before the term
+    as a whole has a finding, so that many pairs or visits give no more chances of a false one.
+    """
+    families: dict[tuple[str, str], list[Fit]] = {}
+    for fit in fits:
+        within = fit.contrast.within.column if fit.contrast.within else ""
+        families.setdefault((fit.contrast.term, within), []).append(fit)
+    selected, overall = [], {}
+    for (term, within), family in families.items():
+        p = _simes(np.array([fit.taxa["p"] for fit in family]))
+        each = np.array([sign_q_values(fit.taxa["z"].to_numpy()) for fit in family])
+        whole = np.minimum(q_values(p), len(family) * each.min(axis=0)) if family[1:] else each[0]
+        if not within:
+            overall[term] = pd.DataFrame({"p": p, "q": whole, "selected": whole <= fdr})
+        for fit, q in zip(family, np.maximum(each, whole.min()), strict=True):
+            if fit.contrast.is_bend:
+                continue
+            parts = fit.taxa["differs_in"].where(q <= fdr, "")
+            taxa = fit.taxa.assign(q=q, selected=q <= fdr, differs_in=parts)
+            selected.append(fit._replace(taxa=taxa))
+    return selected, overall
+
+
+def _simes(p: Array) -> Array:
+    """Simes's test rejects if the k-th smallest of m p-values is below k a / m."""
+    return np.asarray((np.sort(p, axis=0).T * len(p) / np.arange(1, len(p) + 1)).min(axis=1))
+
+
+def rows_of(fit: Fit, taxa: pd.DataFrame, *, as_pair: bool = False) -> pd.DataFrame:
+    """A row for each of the `taxa`. Those that were set aside have no numbers."""
+    rows = fit.taxa.set_axis(taxa.index[taxa["tested"]]).reindex(taxa.index)
+    return rows.assign(
+        taxon=taxa["taxon"],
+        label=taxa["label"],
+        term=fit.contrast.name(as_pair=as_pair),
+        **{name: rows[name].eq(True) for name in ("selected", "bound")},
+        **{name: rows[name].fillna("") for name in ("differs_in", "absent_from")},
+        **_first_difference(fit.contrast),
+    )
+
+
+def visit_rows(fit: Fit, taxa: pd.DataFrame) -> pd.DataFrame | None:
+    """If it compares groups at a visit, or in their change from the first visit."""
+    contrast = fit.contrast
+    levels = [each.level for each in contrast.differences] + [contrast.within] * bool(
+        contrast.within
+    )
+    visits = [level for level in levels if level and level.time is not None]
+    if len(levels) != 2 or not visits or (contrast.within and contrast.within.time is None):
+        return None
+    measure = "at the visit" if contrast.within else "change from baseline"
+    return rows_of(fit, taxa).assign(time=visits[0].time, visit=visits[0].label, measure=measure)
+
+
+def summary(fit: Fit) -> dict[str, object]:
+    """A row of `Effects.terms`."""
+    contrast, rows = fit.contrast, fit.taxa
+    changes, slopes = rows.loc[rows["selected"], "log2_fold_change"], contrast.differences
+    slope = next((each for each in slopes if each.kind == "slope"), None)
+    sizes = [side.sum() for side in contrast.sides] if contrast.sides else [np.nan] * 2
+    return {
+        "term": contrast.name(),
+        "meaning": describe(contrast),
+        "part_of": contrast.term,
+        "within": contrast.within.name if contrast.within else "",
+        **_first_difference(contrast),
+        "per": slope.per if slope else "",
+        "spread": slope.spread if slope else np.nan,
+        "samples": sizes[0],
+        "reference_samples": sizes[1],
+        "rose": int((changes > 0).sum()),
+        "fell": int((changes < 0).sum()),
+        "share_changed": max(1 - 2 * (rows["p"] > 0.5).mean(), 0),
+        "typical_log2_change": fit.shift.mean / np.log(2),
+        "is_pairwise": contrast.is_pairwise,
+    }
+
+
+def _first_difference(contrast: Contrast) -> dict[str, str]:
+    first = contrast.differences[0]
+    level, reference = (each.label if each else "" for each in (first.level, first.reference))
+    return {"covariate": first.column, "level": level, "reference": reference}
+
+
+def stacked(frames: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
+    """Within each frame, the strongest evidence comes first."""
+    if not frames:
+        return pd.DataFrame(columns=columns).astype({"selected": bool})
+    ordered = [frame.sort_values(["q", "p"], kind="stable")[columns] for frame in frames]
+    return pd.concat(ordered, ignore_index=True)
