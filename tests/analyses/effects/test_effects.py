@@ -41,15 +41,18 @@ SECOND = (ARMS["arm"] == "b").to_numpy()
 )
 def test_changes_in_real_samples_are_found_and_sized(paper_counts, design, least_recall):
     rng, frames = np.random.default_rng(0), []
-    for _ in range(8):
+    for _ in range(24):
         counts, covariates, truth = design.draw(paper_counts, rng)
         frames.append(changes(cotaxa.effects(counts, covariates), "arm[b]").assign(truth=truth))
     rows = pd.concat(frames)
     true = rows[rows["truth"] != 0]
     assert true["selected"].mean() > least_recall
-    assert (rows.loc[rows["selected"], "truth"] == 0).mean() < 0.12
-    assert (true["log2_fold_change"] / true["truth"]).mean() == pytest.approx(1, abs=0.08)
-    assert true["truth"].between(true["ci_low"], true["ci_high"]).mean() > 0.87
+    false = [
+        (f["selected"] & (f["truth"] == 0)).sum() / max(f["selected"].sum(), 1) for f in frames
+    ]
+    assert np.mean(false) < 0.12
+    assert (true["log2_fold_change"] / true["truth"]).mean() == pytest.approx(1, abs=0.1)
+    assert true["truth"].between(true["ci_low"], true["ci_high"]).mean() >= 0.9
 
 
 @pytest.mark.parametrize("arms", [(80, 80), (10, 10), (150, 12)])

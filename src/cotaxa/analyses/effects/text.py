@@ -242,7 +242,7 @@ def _details(found: Effects) -> Iterator[str]:
         if len(getattr(found, name)):
             yield f"effects/{name}.tsv compares {holds}."
     if len(found.untested):
-        yield f"No test was possible for {count(len(found.untested), 'term')} (effects/untested.tsv)."
+        yield f"No test exists for {count(len(found.untested), 'term')} (effects/untested.tsv)."
     if len(found.set_aside):
         aside = count(len(found.set_aside), "taxon was", "taxa were")
         yield f"{aside} too rare or too constant to test (effects/set_aside.tsv)."
