@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 import cotaxa
 from benchmarks.measure import ROOT, cpu_seconds, show
@@ -23,24 +24,39 @@ def study(name: str) -> Table:
     return cotaxa.read_table(STUDIES / name / "table.tsv.gz", STUDIES / name / "metadata.tsv")
 
 
-def caged(people: pd.DataFrame, spread: float, rng: np.random.Generator) -> bool:
-    """Whether anything is found among 32 real samples, dealt to 8 cages that shift their taxa."""
+def any_find(counts: ArrayLike, design: Design) -> bool:
+    return bool(cotaxa.effects(counts, design).table["selected"].any())
+
+
+def caged(people: pd.DataFrame, spread: float, rng: np.random.Generator) -> dict[str, float]:
+    """32 real samples, dealt to 8 cages that shift their taxa, in two arms that do not differ."""
     counts, cage = people.sample(32, random_state=rng), np.arange(32) // 4
     shares = counts * np.exp(rng.normal(0, spread, (8, counts.shape[1])))[cage]
     drawn = rng.multinomial(5000, shares.div(shares.sum(axis=1), axis=0))
     decoys = {f"decoy {size}": rng.integers(size, size=32) for size in range(2, 12)}
     design = as_dataset(drawn, group=cage // 4, metadata=pd.DataFrame(decoys | {"x": cage})).design
-    return "x" in design.found if spread else bool(design.findings)
+    return {
+        "SD of cages": spread,
+        "cages found": "x" in design.found,
+        "other found": any(each.column != "x" for each in design.findings),
+        "any find": any_find(drawn, design),
+        "without search": any_find(drawn, as_dataset(drawn, group=cage // 4).design),
+    }
 
 
-def numbered(repeats: Table, is_crossover: bool, rng: np.random.Generator) -> bool:
-    """Whether subjects 1 to 4, with three real samples in each of two arms, are read as eight."""
+def numbered(repeats: Table, is_crossover: bool, rng: np.random.Generator) -> dict[str, bool]:
+    """Subjects 1 to 4, with three real samples in each of two arms that do not differ."""
     rows = repeats.metadata.groupby("subject", observed=True).indices.values()
     series = [each for each in rows if len(each) >= 6]
     chosen = [series[at] for at in rng.permutation(len(series))[: 4 if is_crossover else 8]]
     taken = [rng.permutation(each)[: 24 // len(chosen)] for each in chosen]
     counts, row = repeats.data.to_numpy()[np.concatenate(taken)], np.arange(24)
-    return as_dataset(counts, subject=row // 6, group=row // 3 % 2).design.n_units == 8
+    design = as_dataset(counts, subject=row // 6, group=row // 3 % 2).design
+    return {
+        "crossover": is_crossover,
+        "read as eight": design.n_units == 8,
+        "any find": any_find(counts, design),
+    }
 
 
 def filtered(people: Table, step: str, rng: np.random.Generator) -> dict[str, object]:
@@ -70,15 +86,12 @@ def main() -> None:
     runs, rng = range(parser.parse_args().repeats), np.random.default_rng(0)
     warnings.simplefilter("ignore", CheckWarning)
     people = study("baxter-otus")
-    rows = [(sd, np.mean([caged(people.data, sd, rng) for _ in runs])) for sd in (0, 0.5, 0.75, 1)]
-    show("Cages", pd.DataFrame(rows, columns=["SD of cages", "found"]))
-    read = [
-        (name, kind, np.mean([numbered(table, kind, rng) for _ in runs]))
-        for name in ("hmp2-ibd", "ecam")
-        for table in [study(name)]
-        for kind in (False, True)
-    ]
-    show("Subjects 1 to 4", pd.DataFrame(read, columns=["study", "crossover", "read as eight"]))
+    rows = pd.DataFrame(caged(people.data, sd, rng) for sd in (0, 0.5, 0.75, 1) for _ in runs)
+    show("Cages", rows.groupby("SD of cages", as_index=False).mean())
+    for name in ("hmp2-ibd", "ecam"):
+        table = study(name)
+        rows = pd.DataFrame(numbered(table, kind, rng) for kind in (False, True) for _ in runs)
+        show(f"Subjects 1 to 4 from {name}", rows.groupby("crossover", as_index=False).mean())
     for name in ("baxter-otus", "twins-uk"):
         table, steps = study(name), ("prevalence", "group_prevalence")
         finds = pd.DataFrame(
