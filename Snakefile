@@ -33,7 +33,7 @@ rule all:
     default_target: True
     input:
         [everything(name) for name in SETTINGS.wanted],
-        rules.write_index.output if len(SETTINGS.wanted) > 1 else [],
+        ["results/index.html", *rules.write_index.output] if len(SETTINGS.wanted) > 1 else [],
 
 
 rule paper:

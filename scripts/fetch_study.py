@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from cotaxa.sources.study import fetch_study
 from cotaxa.workflow.jobs import building, running
-from cotaxa.workflow.layout import FILES
+from cotaxa.workflow.layout import FILES, RECORD
+from cotaxa.workflow.records import Record
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import Snakemake, snakemake
@@ -22,6 +23,7 @@ def main(job: "Snakemake") -> None:
             cache=Path("downloads"),
             mirror=job.params["mirror"],
         )
+        Record(settings={"generation": job.params["generation"]}).save(work / RECORD)
 
 
 if __name__ == "__main__":

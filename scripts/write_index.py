@@ -3,21 +3,22 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cotaxa.files import write_text
 from cotaxa.report.page import render_index
 from cotaxa.report.summary import Summary
-from cotaxa.workflow.jobs import running
-from cotaxa.workflow.publish import clear_work
+from cotaxa.workflow.jobs import building, running
+from cotaxa.workflow.publish import clear_work, publish_index
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import Snakemake, snakemake
 
 
 def main(job: "Snakemake") -> None:
-    with running(job.log[0]) as folder:
-        clear_work(folder, "index", Path(job.output["work"]).name)
-        summaries = [Summary.load(Path(work, "summary.json")) for work in job.input["reports"]]
-        write_text(render_index(summaries), job.output["page"])
+    reports = list(map(Path, job.input["reports"]))
+    summaries = [Summary.load(work / "summary.json") for work in reports]
+    with running(job.log[0]) as folder, building(job.output[0]):
+        digests = {each.name: work.name for each, work in zip(summaries, reports, strict=True)}
+        publish_index(render_index(summaries), folder.parent, digests)
+    clear_work(folder, "index", Path(job.output[0]).name)
 
 
 if __name__ == "__main__":

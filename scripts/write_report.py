@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from cotaxa.files import write_text
 from cotaxa.report.page import render_report
 from cotaxa.workflow.jobs import building, running
-from cotaxa.workflow.layout import ERROR_MARK, FILES
+from cotaxa.workflow.layout import ERROR_MARK, FAILURES, FILES
 from cotaxa.workflow.reporting import assemble, settings_text
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def main(job: "Snakemake") -> None:
         report = assemble(entry, dict(zip(job.params["steps"], job.input["work"], strict=True)))
         write_text(render_report(report), work / FILES / "report.html")
         failures = (f"{ERROR_MARK}{line}\n" for line in report.failures)
-        write_text("".join(failures), work / "failures.txt")
+        write_text("".join(failures), work / FAILURES)
         report.summary().save(work / "summary.json")
 
 

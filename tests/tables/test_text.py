@@ -225,6 +225,7 @@ def test_cells_that_hold_only_a_format_do_not_widen_a_sheet(workbook):
     book = openpyxl.load_workbook(path)
     for cell in ("C2", "XFD1", "XFD2", "XFD3", "XFD1048576"):
         book.active[cell].font = openpyxl.styles.Font(bold=True)
+    book.active["XFC3"] = " "
     book.save(path)
     with opened(path) as file:
         rows = [row.texts for row in sheets_of(file)[0].rows()]

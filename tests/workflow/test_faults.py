@@ -1,4 +1,5 @@
 import errno
+import shutil
 from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -116,15 +117,31 @@ def test_failures_spare_the_rest_of_the_run_and_show_in_its_status(run, study, t
     assert not (tmp_path / "results/alike/models/dirichlet.whole.json").exists()
 
 
-def test_a_token_in_an_address_is_written_nowhere(run, study, tmp_path):
+def test_a_stage_that_failed_fails_as_a_target(run, study, tmp_path):
+    (tmp_path / "my.yaml").write_text(
+        f"mixtures: {{k: 500}}\ndatasets: {{gut: {study}/gut table.tsv}}"
+    )
+    for _ in range(2):
+        words = ["results/gut/mixtures", "-d", tmp_path, "--configfile", tmp_path / "my.yaml"]
+        done = run.snakemake(*words, check=False)
+        assert done.returncode != 0
+        assert "The mixtures stage failed" in done.stderr
+
+
+def test_a_token_in_an_address_is_written_nowhere_and_its_file_is_fetched_once(
+    run, study, tmp_path
+):
     with ThreadingHTTPServer(
         ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=study)
     ) as server:
         Thread(target=server.serve_forever, daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}/gut%20table.tsv?token=SECRET"
         (tmp_path / "my.yaml").write_text(f"stages: []\ndatasets:\n  gut: {address}\n")
-        done = run.snakemake("-d", tmp_path / "run", "--configfile", tmp_path / "my.yaml")
+        words = ["-d", tmp_path / "run", "--configfile", tmp_path / "my.yaml"]
+        done = run.snakemake(*words)
         server.shutdown()
+    shutil.rmtree(tmp_path / "run/results/gut/work")
+    run.snakemake(*words)  # without the server, from the copy in source/
     assert "gut%20table.tsv" in (tmp_path / "run/results/gut/report.html").read_text()
     assert "SECRET" not in done.stderr
     files = [path for path in (tmp_path / "run").rglob("*") if path.is_file()]

@@ -141,6 +141,29 @@ def test_an_index_of_the_users_is_refused(tmp_path):
         check_index(tmp_path / "index.html")
 
 
+def test_the_index_goes_with_one_of_its_reports_and_an_edited_one_stays(tmp_path):
+    claim(tmp_path / ".index")
+    publishing.publish_index("first", tmp_path, {"gut": "1"})
+    (tmp_path / "index.html").write_text("edited")
+    publishing.publish_index("second", tmp_path, {"gut": "1"})
+    for name, digest, stays in (("soil", "2", True), ("gut", "1", True), ("gut", "2", False)):
+        publishing.withdraw_index(tmp_path, name, digest)
+        assert (tmp_path / "index.html").exists() == stays
+    assert (tmp_path / "index.edited-1.html").read_text() == "edited"
+
+
+def test_a_deleted_download_gives_every_later_step_new_work(gut):
+    def network():
+        config = resolve({"datasets": {"gut": "http://127.0.0.1/table.tsv"}})
+        return Plan(config, lambda: gut.parent).work("gut", "network")
+
+    first = network()
+    publish(gut, "download.table", {"source/table/table.tsv": "1"})
+    assert network() == first
+    shutil.rmtree(gut / "source")
+    assert network() != first
+
+
 def test_a_step_replaces_its_own_files_and_keeps_added_and_edited_ones(gut):
     (gut / "network/mine.txt").write_text("mine")
     (gut / "network/edges.tsv").write_text("edited")

@@ -12,10 +12,10 @@ from cotaxa.workflow import released
 from cotaxa.workflow.config import FILE_KEYS, local_files, own_stages, resolve, with_parts
 from cotaxa.workflow.digests import text_digest
 from cotaxa.workflow.guards import check_index, check_results
-from cotaxa.workflow.layout import ERROR_MARK, LIBRARY, REPORT_FILES, TABLE_FILES, TABLES
+from cotaxa.workflow.layout import ERROR_MARK, FAILURES, LIBRARY, REPORT_FILES, TABLE_FILES, TABLES
 from cotaxa.workflow.outcome import last_errors, new_findings
 from cotaxa.workflow.plan import Plan
-from cotaxa.workflow.records import is_published, read_records
+from cotaxa.workflow.records import is_published
 from cotaxa.workflow.resources import WORKLOADS
 
 STARTED = time.time()
@@ -49,7 +49,7 @@ def refusing(function, *arguments):
 
 SETTINGS = refusing(resolve, config, [Path(path) for path in workflow.configfiles])
 DATASETS = SETTINGS.datasets
-PLAN = Plan(SETTINGS)
+PLAN = Plan(SETTINGS, lambda: results())
 
 # The step that makes each file or folder that can be asked for.
 MADE_BY = {
@@ -78,7 +78,7 @@ wildcard_constraints:
 
 def results():
     """The results folder, under the `prefix` of a module if it has one."""
-    return Path(rules.write_index.output.page).parent
+    return Path(rules.result_index.output[0]).parent
 
 
 def work(step):
@@ -99,7 +99,7 @@ def settings(wildcards, output):
     step = Path(output[0]).parent.name
     if wildcards.digest != refusing(PLAN.digest, wildcards.dataset, step):
         sys.exit(f"{ERROR_MARK}The config or an input changed during the run. Run again.")
-    return PLAN.entry(wildcards.dataset, results())
+    return PLAN.entry(wildcards.dataset)
 
 
 def unrecorded(value):
@@ -173,15 +173,8 @@ def to_publish(wildcards):
     return {"work": PLAN.work(name, step), "first": first, "clock": clock}
 
 
-def is_deleted(step):
-    """Users ask for a fresh download by deleting the last one from `source/`."""
-
-    def clock(wildcards):
-        folder, name = results() / wildcards.dataset, step.format(**wildcards)
-        record = refusing(read_records, folder).get(name)
-        return newer_if(record and not is_published(folder, name, record.digest))
-
-    return clock
+def generation(step):
+    return lambda wildcards: PLAN.generation(wildcards.dataset, step.format(**wildcards))
 
 
 def maker(wildcards):
@@ -194,9 +187,18 @@ def maker(wildcards):
         )
     if step in ANALYSES and not own_stages(dataset | {"stages": [step]}):
         sys.exit(f"{ERROR_MARK}Each table has its own {name}, under {wildcards.dataset}/{TABLES}/.")
-    stamp = published(wildcards.dataset, step)  # written last, and so newer than the files
-    is_done = name == wildcards.get("file") and is_in_place(wildcards.dataset, step)
-    return ancient(stamp) if is_done else stamp
+    done = checked(wildcards.dataset, step)  # written last, and so newer than the files
+    if not is_in_place(wildcards.dataset, step):
+        return done
+    failures = Path(PLAN.work(wildcards.dataset, step, results()), FAILURES)
+    if step in ANALYSES and failures.is_file() and failures.read_text():
+        sys.exit(failures.read_text().strip())
+    return ancient(done) if name == wildcards.get("file") else done
+
+
+def checked(name, step):
+    """A stage that failed is no input to another workflow. A report says what failed in it."""
+    return f"results/{name}/work/{step}/checked" if step in ANALYSES else published(name, step)
 
 
 def everything(name):

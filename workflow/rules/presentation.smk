@@ -45,9 +45,9 @@ rule write_index:
     input:
         [published(name, "report") for name in SETTINGS.wanted],
         reports=reports,
+        clock=lambda wildcards: newer_if(not (results() / "index.html").exists()),
     output:
-        page="results/index.html",
-        work=touch(f"results/.index/work/index/{text_digest(repr(SETTINGS.wanted))[:16]}"),
+        directory(f"results/.index/work/index/{text_digest(repr(SETTINGS.wanted))[:16]}"),
     log:
         "results/.index/logs/write_index.log",
     localrule: True

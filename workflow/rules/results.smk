@@ -40,18 +40,26 @@ rule result_folder:
     localrule: True
 
 
-rule check_failures:
-    """Fail the run, once the report is there, if any part of it could not be computed."""
+rule result_index:
     input:
-        published("{dataset}", "report"),
-        report=lambda wildcards: refusing(PLAN.work, wildcards.dataset, "report"),
+        rules.write_index.output,
     output:
-        touch("results/{dataset}/work/report/checked"),
+        "results/index.html",
+    localrule: True
+
+
+rule check_failures:
+    """Fail the run, once a step's files are in place, if any part could not be computed."""
+    input:
+        published("{dataset}", "{step}"),
+        work=lambda wildcards: refusing(PLAN.work, wildcards.dataset, wildcards.step),
+    output:
+        touch("results/{dataset}/work/{step}/checked"),
     log:
-        "results/{dataset}/logs/check_failures.log",
+        "results/{dataset}/logs/check_failures.{step}.log",
     retries: 0
     localrule: True
     conda:
         "../../envs/cotaxa.yaml"
     shell:
-        "tee {log:q} < {input.report:q}/failures.txt >&2; test ! -s {log:q}"
+        "tee {log:q} < {input.work:q}/failures.txt >&2; test ! -s {log:q}"

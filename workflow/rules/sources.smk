@@ -1,7 +1,5 @@
 rule download:
     """Get one of a dataset's files from its address, or from the mirror."""
-    input:
-        is_deleted("download.{role}"),
     output:
         work("download.{role}"),
     log:
@@ -11,6 +9,7 @@ rule download:
         "../../envs/cotaxa.yaml"
     params:
         dataset=settings,
+        generation=generation("download.{role}"),
         mirror=unrecorded(SETTINGS.mirror),
     script:
         "../../scripts/download.py"
@@ -18,8 +17,6 @@ rule download:
 
 rule fetch_study:
     """Get a study's table from MGnify and its samples' attributes from ENA."""
-    input:
-        is_deleted("study"),
     output:
         work("study"),
     log:
@@ -29,6 +26,7 @@ rule fetch_study:
         "../../envs/cotaxa.yaml"
     params:
         dataset=settings,
+        generation=generation("study"),
         services=unrecorded(SETTINGS.services),
         mirror=unrecorded(SETTINGS.mirror),
     script:

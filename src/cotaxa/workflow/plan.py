@@ -5,7 +5,7 @@ when its folder is missing, wherever the results were copied or restored from.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,17 +15,22 @@ from cotaxa.analyses.registry import ANALYSES
 from cotaxa.errors import CotaxaError
 from cotaxa.workflow.config import Config, downloads, local_files, own_stages, whole_of, with_parts
 from cotaxa.workflow.digests import code_digest, file_digest, text_digest
+from cotaxa.workflow.fetched import generation
 from cotaxa.workflow.layout import FILES
+
+RESULTS = Path("results")
 
 
 class Plan:
     """A dataset's steps are its downloads, `table`, each stage, `figures` and `report`."""
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
+    def __init__(self, config: Config, results: Callable[[], Path] = lambda: RESULTS) -> None:
+        """`results` gives the results folder as jobs see it, which a module may have moved."""
+        self.config, self.results = config, results
         self.digest = cache(self._digest)
+        self.generation = cache(lambda name, step: generation(results() / name, step))
 
-    def work(self, name: str, step: str, results: Path = Path("results")) -> str:
+    def work(self, name: str, step: str, results: Path = RESULTS) -> str:
         """One job prepares all of a dataset's tables, which share its design."""
         owner = whole_of(name) if step == "table" else name
         return f"{results}/{owner}/work/{step}/{self.digest(owner, step)}"
@@ -65,16 +70,16 @@ class Plan:
         parts = [part.partition("/")[2] for part in list(with_parts(self.config, name))[1:]]
         return [*self.fetches(name), *parts]
 
-    def entry(self, name: str, results: Path = Path("results")) -> dict[str, Any]:
+    def entry(self, name: str) -> dict[str, Any]:
         """The dataset's settings for a job, with its `name` and the paths of its `files`."""
         dataset = self.config.datasets[name]
         fetched = {
-            role: f"{self.work(name, step, results)}/{FILES}/{file}"
+            role: f"{self.work(name, step, self.results())}/{FILES}/{file}"
             for role, (step, file) in downloads(dataset).items()
         }
         entry = dataset | {"name": name, "files": fetched | local_files(dataset)}
         if parts := list(with_parts(self.config, name))[1:]:
-            entry["tables"] = {Path(part).name: self.entry(part, results) for part in parts}
+            entry["tables"] = {Path(part).name: self.entry(part) for part in parts}
         return entry
 
     def _digest(self, name: str, step: str) -> str:
@@ -94,9 +99,9 @@ class Plan:
             return code_digest("draw_figures", *(f"{each}.figures" for each in packages))
         if step == "report":
             return dataset, code_digest("write_report", *(f"{each}.text" for each in packages))
-        if step == "study":
-            return dataset["study"], dataset.get("study_table"), self.config.services
-        return dataset[step.removeprefix("download.")], dataset.get("sha256")
+        keys = ("study", "study_table") if step == "study" else (step.partition(".")[2], "sha256")
+        services = self.config.services if step == "study" else None
+        return [*map(dataset.get, keys)], services, self.generation(name, step)
 
 
 def _reading(name: str, dataset: Mapping[str, Any]) -> object:

@@ -8,10 +8,11 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from cotaxa.files import write_text
 from cotaxa.workflow import released
 from cotaxa.workflow.digests import file_digest
 from cotaxa.workflow.guards import refuse_others_files
-from cotaxa.workflow.layout import EARLIER, FILES, RECORD, RECORDS
+from cotaxa.workflow.layout import EARLIER, FILES, INDEX, RECORD, RECORDS
 from cotaxa.workflow.records import UNKNOWN, Record, read_records, table_digest, table_folders
 
 
@@ -51,6 +52,22 @@ def withdraw_others(work: Path, folder: Path, stays: Collection[str]) -> None:
         path.unlink(missing_ok=True)
 
 
+def publish_index(page: str, results: Path, reports: Mapping[str, str]) -> None:
+    """Write the page on several datasets, whose `reports` have these digests."""
+    withdraw_index(results)
+    write_text(page, results / "index.html")
+    files = {"index.html": file_digest(results / "index.html")}
+    Record(files, settings=reports).save(results / INDEX / RECORDS / "index.json")
+
+
+def withdraw_index(results: Path, name: str = "", digest: str = "") -> None:
+    """Remove that page, or do so only if it describes another report of dataset `name`."""
+    record = read_records(results / INDEX).get("index", Record())
+    if not name or record.settings.get(name, digest) != digest:
+        with suppress(FileNotFoundError):  # another dataset's job came first
+            _remove(results, record, {})
+
+
 def clear_work(folder: Path, step: str, digest: str) -> None:
     """Remove a step's work and logs under other settings, and what killed jobs left of them."""
     for path in [*folder.glob(f"work/{step}/*"), *folder.glob(f"logs/{step}.*.log")]:
@@ -61,6 +78,8 @@ def clear_work(folder: Path, step: str, digest: str) -> None:
 def _withdraw(folder: Path, step: str, record: Record) -> None:
     _remove(folder, record, {})
     Record().save(folder / RECORDS / f"{step}.json")
+    if record.digest.isalnum():
+        shutil.rmtree(folder / "work" / step / record.digest, ignore_errors=True)
     for parent in sorted({each for name in record.files for each in Path(name).parents[:-1]})[::-1]:
         with suppress(OSError):
             (folder / parent).rmdir()
@@ -69,7 +88,8 @@ def _withdraw(folder: Path, step: str, record: Record) -> None:
 def _remove(folder: Path, record: Record, coming: Mapping[str, str]) -> None:
     """Make room for the files that are `coming`, and lose nothing that cannot be made again.
 
-    An edited file gets another name. A model, and a file that may have been edited, moves aside.
+    An edited file gets another name. A model, a download, and a file that may have been edited
+    move aside.
     """
     aside = []
     for name, digest in record.files.items():
@@ -80,7 +100,7 @@ def _remove(folder: Path, record: Record, coming: Mapping[str, str]) -> None:
             continue
         if digest not in (found, UNKNOWN):
             path.rename(_free(path.with_stem(f"{path.stem}.edited-{n}") for n in count(1)))
-        elif digest == UNKNOWN or path.suffix == ".json":
+        elif digest == UNKNOWN or path.suffix == ".json" or name.startswith("source/"):
             aside.append(name)
         else:
             path.unlink()

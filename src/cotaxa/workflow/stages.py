@@ -12,7 +12,7 @@ from cotaxa.files import PathLike, write_text, write_tsv
 from cotaxa.parallel import gather, run_tasks
 from cotaxa.workflow.digests import versions
 from cotaxa.workflow.jobs import Failure, attempt, building, load, save, succeeded
-from cotaxa.workflow.layout import FILES, RECORD, RESULT
+from cotaxa.workflow.layout import ERROR_MARK, FAILURES, FILES, RECORD, RESULT
 from cotaxa.workflow.prepared import Entry, Prepared, naming_table
 from cotaxa.workflow.records import Record
 
@@ -62,9 +62,11 @@ class Stage:
                 self.analysis.module("stage").write(result, self.dataset.table, files)
                 return result
 
+            write_text("", folder / FAILURES)
             if isinstance(result := attempt(written), Failure):
                 shutil.rmtree(files, ignore_errors=True)
                 reason = f"The {self.analysis.name} stage failed. {result.reason}"
+                write_text(f"{ERROR_MARK}{reason}\n", folder / FAILURES)
                 for name in self.analysis.folders:
                     write_text(reason + "\n", files / name / "FAILED.txt")
                 for name in self.analysis.files:

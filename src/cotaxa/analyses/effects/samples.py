@@ -94,9 +94,9 @@ def checked_load(load: pd.Series) -> Array:
             "their logarithms. Leave a cell empty if its load is unknown."
         )
     low, high = load.quantile([0.1, 0.9])
-    if load.min() >= 1 and load.max() <= MOST_CYCLES and low < high < 3 * low:
+    if 1 <= low < high <= min(MOST_CYCLES, 3 * low):
         raise CotaxaError(
-            f"The load {load.name!r} lies between {load.min():.3g} and {load.max():.3g}, as "
+            f"The load {load.name!r} mostly lies between {low:.3g} and {high:.3g}, as "
             "logarithms or Ct values do. Give the amount itself, such as cells per gram: 10^x for "
             "log10 values, and 2^-Ct for Ct values. If it is the amount, give it in a smaller unit."
         )

@@ -17,6 +17,7 @@ from cotaxa.tables.inputs import Input
 from cotaxa.tables.text.rows import Row, Sheet
 
 _BROKEN_WORKBOOK = (KeyError, IndexError, OSError, SyntaxError, TypeError, ValueError)
+_STRIDE = 128
 _EMPTY = [
     re.compile(rb'<(?:\w+:)?%b(?= )(?=[^<>]* r=")[^<>]*(?:/>|>\s*</(?:\w+:)?%b>)' % (tag, tag))
     for tag in (b"c", b"row")
@@ -58,10 +59,17 @@ def _sheet_rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the table.
     with _workbook_errors():
         for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-            texts = list(map(_as_text, values))
-            if "".join(texts).strip():
+            if values := _trimmed(list(values)):
+                texts = list(map(_as_text, values))
                 fractions = any(type(value) is float and value % 1 for value in values[1:])
                 yield Row(line, len(texts), texts, has_fractions=fractions)
+
+
+def _trimmed(cells: list[object]) -> list[object]:
+    """Without blanks at the end. A space in the last column comes after 16,000 empty cells."""
+    while cells and not _as_text(cells[-1]).strip():
+        del cells[-_STRIDE if cells[-_STRIDE - 1 : -1].count(None) == _STRIDE else -1 :]
+    return cells
 
 
 def _as_text(value: object) -> str:
