@@ -23,7 +23,11 @@ PRESENTATION = re.compile(
 
 
 def imported(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    """All but another library's class that is named only in annotations."""
+    code = re.sub(
+        r"if TYPE_CHECKING:\n    from (?!cotaxa).*", "if 0:\n    pass", path.read_text("utf-8")
+    )
+    for node in ast.walk(ast.parse(code)):
         if isinstance(node, ast.Import):
             yield from (each.name for each in node.names)
         elif isinstance(node, ast.ImportFrom):

@@ -1,5 +1,7 @@
 # The public names. `__init__.py` reads this file, and loads each name on its first use.
 
+from .analyses.combine.stage import combine as combine
+from .analyses.community.estimate import community as community
 from .analyses.effects.estimate import effects as effects
 from .analyses.effects.power import power as power
 from .analyses.goodness.bootstrap import goodness_of_fit as goodness_of_fit

@@ -2,10 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
+
+from cotaxa.errors import CotaxaError
 
 if TYPE_CHECKING:  # the Snakefile loads this module
     import pandas as pd
@@ -59,3 +61,19 @@ def write_tsv(frame: "pd.DataFrame", path: PathLike) -> None:
     header = [as_text(name) for name in frame.columns]
     with replacing(path) as scratch:
         safe.to_csv(scratch, sep="\t", index=False, header=header, lineterminator="\n")
+
+
+def read_tsv(path: PathLike, texts: Collection[str]) -> "pd.DataFrame":
+    """A table of `write_tsv`. The columns that are among `texts` stay text, and may be empty."""
+    import pandas as pd
+
+    blank = {"keep_default_na": False, "na_values": [""]}
+    try:
+        rows = pd.read_csv(
+            path, sep="\t", dtype=dict.fromkeys(texts, str), low_memory=False, **blank
+        )
+    except ValueError as error:
+        raise CotaxaError(f"{path} is not a table as cotaxa wrote it. Copy it again.") from error
+    for name in rows.columns.intersection(list(texts)):
+        rows[name] = rows[name].fillna("").str.replace(r"^'([=+\-@\t\r])", r"\1", regex=True)
+    return rows

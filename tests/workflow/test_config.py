@@ -110,7 +110,7 @@ def test_the_first_releases_defaults_are_a_valid_config_that_runs_the_stages_it_
     given = yaml.safe_load((HOME / "tests/workflow/released/defaults.yaml").read_text())
     config = resolve(given)
     assert config.wanted == ["twins"]
-    assert set(config.datasets["twins"]["stages"]) - {"community"} == set(given["stages"])
+    assert set(config.datasets["twins"]["stages"]) == set(given["stages"])
 
 
 def test_the_manual_has_todays_settings():

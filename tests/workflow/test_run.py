@@ -45,6 +45,15 @@ def test_the_promised_files_have_the_promised_columns(finished):
     assert pictures == {path.stem for path in results.glob("figures/*.pdf")}
 
 
+def test_diversity_counts_the_taxa_that_the_filters_drop(run, study, tmp_path):
+    config = {"filters": [{"most_abundant": 3}], "datasets": {"gut": str(study / "gut table.tsv")}}
+    (tmp_path / "my.yaml").write_text(yaml.safe_dump(config))
+    target = "results/gut/community/diversity.tsv"
+    run.snakemake(target, "-d", tmp_path, "--configfile", tmp_path / "my.yaml")
+    assert read(tmp_path, "table.tsv").shape == (120, 4)
+    assert read(tmp_path, "community/diversity.tsv")["richness"].median() > 9
+
+
 def test_the_planted_pairs_are_found_under_their_own_names(finished, run):
     graph = nx.read_graphml(finished / "results/gut/network/network.graphml")
     assert graph.has_edge(*run.odd_names[:2])
@@ -76,7 +85,7 @@ def test_plain_snakemake_finds_nothing_left_to_do(finished, run):
     assert run.would_run(*from_checkout) == set()
 
 
-EVERY = " ".join(["prepare_table draw_figures", *ANALYSES.keys() - {"paper"}])
+EVERY = " ".join(["prepare_table draw_figures", *ANALYSES.keys() - {"paper", "combine"}])
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,26 @@ rule tests:
         "../../scripts/tests.py"
 
 
+rule community:
+    """Compare diversity and composition by each term of the design."""
+    input:
+        work_before("community"),
+    output:
+        work("community"),
+    log:
+        log_of("community"),
+    conda:
+        "../../envs/cotaxa.yaml"
+    threads: 1
+    resources:
+        mem_mb=WORKLOADS["light"].mem_mb,
+        runtime=WORKLOADS["light"].runtime,
+    params:
+        dataset=settings,
+    script:
+        "../../scripts/community.py"
+
+
 rule effects:
     """Estimate each taxon's change with the group, the covariates and time."""
     input:

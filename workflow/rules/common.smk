@@ -10,7 +10,7 @@ from cotaxa.analyses.registry import ANALYSES
 from cotaxa.errors import CotaxaError
 from cotaxa.workflow import released
 from cotaxa.workflow.config import FILE_KEYS, local_files, own_stages, resolve, with_parts
-from cotaxa.workflow.digests import text_digest
+from cotaxa.workflow.digests import code_digest, text_digest
 from cotaxa.workflow.guards import check_index, check_results
 from cotaxa.workflow.layout import ERROR_MARK, FAILURES, LIBRARY, REPORT_FILES, TABLE_FILES, TABLES
 from cotaxa.workflow.outcome import last_errors, new_findings
@@ -204,6 +204,14 @@ def checked(name, step):
 def everything(name):
     parts = with_parts(SETTINGS, name)
     return [f"results/{name}/work/report/checked", *(published(each, "report") for each in parts)]
+
+
+def across(step, script):
+    """The work of a step that takes all datasets. Their own steps say when they have changed."""
+    causes = repr(
+        [SETTINGS.wanted, SETTINGS.combine, len(SETTINGS.wanted) > 1 and code_digest(script)]
+    )
+    return f"results/.index/work/{step}/{text_digest(causes)[:16]}"
 
 
 def reports(wildcards):

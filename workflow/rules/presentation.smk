@@ -40,14 +40,32 @@ rule write_report:
         "../../scripts/write_report.py"
 
 
-rule write_index:
-    """Compare the datasets on one page."""
+rule combine:
+    """Combine the effects and the networks of the datasets."""
     input:
         [published(name, "report") for name in SETTINGS.wanted],
+    output:
+        across("combine", "combine"),
+    log:
+        "results/.index/logs/combine.log",
+    localrule: True
+    conda:
+        "../../envs/cotaxa.yaml"
+    params:
+        stages={name: DATASETS[name]["stages"] for name in SETTINGS.wanted},
+        settings=SETTINGS.combine,
+    script:
+        "../../scripts/combine.py"
+
+
+rule write_index:
+    """Say on one page what holds across the datasets, and what each has found."""
+    input:
+        combined=across("combine", "combine"),
         reports=reports,
         clock=lambda wildcards: newer_if(not (results() / "index.html").exists()),
     output:
-        directory(f"results/.index/work/index/{text_digest(repr(SETTINGS.wanted))[:16]}"),
+        directory(across("index", "write_index")),
     log:
         "results/.index/logs/write_index.log",
     localrule: True

@@ -64,6 +64,15 @@ class Reference:
         return ",\n".join([f"@{'article' if self.journal else 'misc'}{{{key}", *lines]) + "\n}"
 
 
+ANDERSON = Reference(
+    ("Anderson, M. J.",),
+    2001,
+    "A new method for non-parametric multivariate analysis of variance",
+    "Austral Ecology",
+    volume="26",
+    number="1",
+    pages="32-46",
+)
 BELL_MCCAFFREY = Reference(
     ("Bell, R. M.", "McCaffrey, D. F."),
     2002,
@@ -103,6 +112,25 @@ DEPENDENCE_STRUCTURE = Reference(
     pages="9",
     url="https://www.mdpi.com/2227-7390/11/1/9",
 )
+DERSIMONIAN_LAIRD = Reference(
+    ("DerSimonian, R.", "Laird, N."),
+    1986,
+    "Meta-analysis in clinical trials",
+    "Controlled Clinical Trials",
+    volume="7",
+    number="3",
+    pages="177-188",
+)
+HEMERIK = Reference(
+    ("Hemerik, J.", "Goeman, J. J.", "Finos, L."),
+    2020,
+    "Robust testing in generalized linear models by sign flipping score contributions",
+    "Journal of the Royal Statistical Society, Series B",
+    volume="82",
+    number="3",
+    pages="841-864",
+    doi="10.1111/rssb.12369",
+)
 HOLMES = Reference(
     ("Holmes, I.", "Harris, K.", "Quince, C."),
     2012,
@@ -112,6 +140,16 @@ HOLMES = Reference(
     number="2",
     pages="e30126",
     doi="10.1371/journal.pone.0030126",
+)
+HURLBERT = Reference(
+    ("Hurlbert, S. H.",),
+    1971,
+    "The nonconcept of species diversity: a critique and alternative parameters",
+    "Ecology",
+    volume="52",
+    number="4",
+    pages="577-586",
+    doi="10.2307/1934145",
 )
 SHAIKH_BEYENE = Reference(
     ("Shaikh, M. R.", "Beyene, J."),

@@ -6,12 +6,14 @@ from cotaxa.analyses.analysis import Analysis
 
 _PACKAGES = (
     "paper",
+    "community",
     "effects",
     "network",
     "mixtures",
     "goodness",
     "models",
     "margins",
+    "combine",
 )
 
 _DECLARED = (import_module(f"cotaxa.analyses.{name}").ANALYSIS for name in _PACKAGES)

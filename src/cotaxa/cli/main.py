@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from cotaxa import __version__
-from cotaxa.cli import assign, inspect, power, probability, run, simulate
+from cotaxa.cli import assign, combine, inspect, power, probability, run, simulate
 from cotaxa.errors import CotaxaError, explain
 
 COMMANDS = {
@@ -16,6 +16,7 @@ COMMANDS = {
     "probability": probability,
     "assign": assign,
     "power": power,
+    "combine": combine,
 }
 
 

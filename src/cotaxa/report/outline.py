@@ -58,10 +58,12 @@ class Report:
     name: str
     chapters: Sequence[Chapter]
     """In the registry's order, then those about the data."""
-    seed: int
+    seed: int | None
     settings: str
     software: Mapping[str, str]
     names_samples: bool = False
+    summaries: Sequence[Summary] = ()
+    """Of the datasets that it compares, if it is the index of a run."""
 
     @cached_property
     def questions(self) -> list[Question]:
@@ -93,7 +95,7 @@ class Report:
         return {
             analysis.heading: analysis.applies_to
             for name, analysis in ANALYSES.items()
-            if analysis.heading and analysis.selectable and name not in asked
+            if analysis.heading and analysis.selectable and name not in asked and DATA in asked
         }
 
     @property

@@ -1,6 +1,5 @@
 """The report as one HTML file that asks nothing of the network."""
 
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,6 @@ from cotaxa.report.chapter import Chapter
 from cotaxa.report.listings import columns, show
 from cotaxa.report.outline import TRUST, Report
 from cotaxa.report.pictures import Picture, fit
-from cotaxa.report.summary import Summary
 from cotaxa.report.taxa import TaxonIndex
 
 LARGEST_PAGE = 4_800_000
@@ -59,20 +57,17 @@ def render_report(report: Report) -> str:
     return _render("report.html", **values, most_rows=rows, pictures=pictures)
 
 
-def render_index(summaries: Sequence[Summary]) -> str:
-    headings = dict.fromkeys(heading for summary in summaries for heading in summary.findings)
-    return _render("index.html", summaries=summaries, headings=list(headings))
-
-
 def _methods(report: Report) -> list[tuple[str, str]]:
     """Each paragraph with its title, in the order of the work."""
     software = report.software
     others = [f"{name} {software[key]}" for key, name in NAMED_SOFTWARE.items() if key in software]
+    versions = f" ({', '.join(others)})" * bool(others)
+    seed = f", with the random seed {report.seed}" * (report.seed is not None)
     paragraphs = [
         (
             "Software",
-            f"The data were analysed with cotaxa {software['cotaxa']} ({', '.join(others)}), a "
-            f"Snakemake workflow ({SNAKEMAKE.cited}), with the random seed {report.seed}.",
+            f"The data were analysed with cotaxa {software['cotaxa']}{versions}, a Snakemake "
+            f"workflow ({SNAKEMAKE.cited}){seed}.",
         )
     ]
     chapters = list(report.data.chapters)

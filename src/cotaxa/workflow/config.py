@@ -30,6 +30,7 @@ class Config:
     jobs: int
     mirror: str | None
     services: dict[str, str]
+    combine: dict[str, Any]
 
 
 def defaults() -> dict[str, Any]:
@@ -65,7 +66,7 @@ def resolve(user: Mapping[str, Any], config_files: Sequence[Path] = ()) -> Confi
             datasets[f"{name}/{TABLES}/{table}"] = dataset["tables"][table] = alone
     wanted = [name for name in run["datasets"] if not datasets[name].get("on_request")]
     mirror = run.get("mirror") and _locate(run["mirror"], folders)
-    return Config(datasets, wanted, run["jobs"], mirror, run["services"])
+    return Config(datasets, wanted, run["jobs"], mirror, run["services"], run["combine"])
 
 
 def with_parts(config: Config, name: str) -> dict[str, dict[str, Any]]:

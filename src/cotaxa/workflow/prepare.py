@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import yaml
@@ -25,14 +25,27 @@ from cotaxa.tables.write import write_table, write_taxa
 from cotaxa.workflow.digests import joint_digests, source_digests, versions
 from cotaxa.workflow.jobs import save
 from cotaxa.workflow.layout import FILES, RECORD
-from cotaxa.workflow.prepared import PICKLE, Entry, Prepared, naming_table, place_in, read
+from cotaxa.workflow.prepared import (
+    PICKLE,
+    UNFILTERED,
+    Entry,
+    Prepared,
+    naming_table,
+    place_in,
+    read,
+)
 from cotaxa.workflow.records import Record
 
 MOST_GROUPS = 10
 """A column of a formula that has more values is no set of groups."""
 
-Filtered = tuple[Entry, Table, pd.DataFrame]
-"""A table's settings, the table that its filters leave, and their ledger."""
+
+class Filtered(NamedTuple):
+    entry: Entry
+    table: Table
+    ledger: pd.DataFrame
+    unfiltered: Table
+    """The samples of `table` with all their taxa, and no metadata."""
 
 
 def filter_tables(entry: Entry) -> list[Filtered]:
@@ -40,12 +53,13 @@ def filter_tables(entry: Entry) -> list[Filtered]:
     filtered = []
     for own in entry["tables"].values() if "tables" in entry else [entry]:
         with naming_table(own):
-            table = read(own)
-            table, ledger = apply_filters(table, own["filters"], _groups(table, own))
+            whole = read(own)
+            table, ledger = apply_filters(whole, own["filters"], _groups(whole, own))
             dataset = Dataset.of(table, **_declared(own))
             for stage in own["stages"]:
                 ANALYSES[stage].check(dataset, own)
-        filtered.append((own, table, ledger))
+        kept = whole.keep_metadata([]).subset(samples=whole.sample_ids.isin(table.sample_ids))
+        filtered.append(Filtered(own, table, ledger, kept.with_public_notes()))
     return filtered
 
 
@@ -53,7 +67,7 @@ def check_tables(entry: Entry) -> None:
     """Refuse what a run would, and write nothing."""
     filtered = filter_tables(entry)
     if "tables" in entry:
-        join_tables({Path(own["name"]).name: table for own, table, _ in filtered})
+        join_tables({Path(own["name"]).name: table for own, table, *_ in filtered})
 
 
 def settle_design(entry: Entry, filtered: list[Filtered]) -> list[tuple[Entry, Prepared]]:
@@ -61,18 +75,18 @@ def settle_design(entry: Entry, filtered: list[Filtered]) -> list[tuple[Entry, P
 
     What was not declared is sought once, in all of them together.
     """
-    tables = {Path(own["name"]).name: table for own, table, _ in filtered}
-    whole = join_tables(tables) if "tables" in entry else filtered[0][1]
+    tables = {Path(own["name"]).name: table for own, table, *_ in filtered}
+    whole = join_tables(tables) if "tables" in entry else filtered[0].table
     design = Dataset.of(whole, **_declared(entry)).design
     if entry.get("subject") is not False and not entry.get("as_declared"):
         design = settle(whole, design, whole.metadata)
     if "tables" not in entry:
-        return [(entry, _prepared(*filtered[0], design))]
+        return [(entry, _prepared(filtered[0], design))]
     metadata, parts = joint_metadata(table.metadata for table in tables.values()), []
-    for own, table, ledger in filtered:
-        declared = Dataset.of(table, **_declared(own)).design
-        settled = with_findings(declared, metadata.loc[table.sample_ids], design.findings)
-        parts.append((own, _prepared(own, table, ledger, settled)))
+    for each in filtered:
+        declared = Dataset.of(each.table, **_declared(each.entry)).design
+        settled = with_findings(declared, metadata.loc[each.table.sample_ids], design.findings)
+        parts.append((each.entry, _prepared(each, settled)))
     return [*parts, (entry, _joined({Path(own["name"]).name: part for own, part in parts}, design))]
 
 
@@ -88,17 +102,19 @@ def write_prepared(entry: Entry, prepared: Prepared, work: Path) -> None:
     write_text(text, place / FILES / "design.yaml")
     record = Record(source=prepared.source, settings=_declared(entry), versions=versions())
     record.save(place / RECORD)
-    save(prepared, place / PICKLE)
+    save(prepared.unfiltered, place / UNFILTERED)
+    save(replace(prepared, unfiltered=None), place / PICKLE)
 
 
-def _prepared(entry: Entry, table: Table, ledger: pd.DataFrame, design: Design) -> Prepared:
+def _prepared(filtered: Filtered, design: Design) -> Prepared:
+    entry, table, ledger, unfiltered = filtered
     load = [] if design.load is None else [design.load.name]
     names = (str(name) for name in (*design.clusters, *design.columns, *load))
     kept = table.keep_metadata(name for name in names if name not in design.found)
     notes = (note if note in kept.log else replace(note, private="") for note in table.log)
     more = kept.metadata.shape[1] < table.metadata.shape[1]
     source = source_digests(entry.get("table") or entry["study"], entry["files"]["table"])
-    return Prepared(replace(kept, log=tuple(notes)), ledger, design, source, more)
+    return Prepared(replace(kept, log=tuple(notes)), ledger, design, source, more, unfiltered)
 
 
 def _joined(parts: Mapping[str, Prepared], design: Design) -> Prepared:

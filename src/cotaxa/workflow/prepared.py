@@ -22,6 +22,8 @@ Entry = Mapping[str, Any]
 """A dataset's settings, as `Plan.entry` gives them."""
 
 PICKLE = "prepared.pickle"
+UNFILTERED = "unfiltered"
+"""The kept samples with all their taxa, in a file that only the stage that needs it loads."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,8 @@ class Prepared:
     design: Design
     source: dict[str, str]
     has_more_metadata: bool
+    unfiltered: Table | None = None
+    """It is saved apart."""
 
     @classmethod
     def load(cls, work: PathLike, entry: Entry) -> Self:

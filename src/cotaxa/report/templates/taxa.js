@@ -139,4 +139,4 @@ function showTaxon() {
 dialog.addEventListener("close", () => !dialog.open && history.state?.depth && history.go(-history.state.depth));
 dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
 for (const event of ["popstate", "pageshow"]) addEventListener(event, showTaxon);
-setUpFinder(document.getElementById("finder"), openTaxon);
+document.querySelectorAll("#finder").forEach((finder) => setUpFinder(finder, openTaxon));
