@@ -146,6 +146,15 @@ def test_a_stage_has_a_script_whose_code_is_its_computation_alone(analysis):
     assert not shown & {path.name for path in sources}
 
 
+@pytest.mark.parametrize("analysis", ANALYSES.values(), ids=ANALYSES)
+def test_an_edit_to_a_template_outdates_the_report_alone(analysis):
+    package = analysis.package.partition(".")[2]
+    templates = {*(HOME / "src" / analysis.package.replace(".", "/")).rglob("*.jinja")}
+    assert templates <= {*sources_of("write_report", f"{package}.text")}
+    others = sources_of(analysis.rule) + sources_of("draw_figures", f"{package}.figures")
+    assert ".jinja" not in {path.suffix for path in others + sources_of("prepare_table")}
+
+
 def test_the_reports_code_has_its_templates_and_the_tables_has_no_analysis():
     assert "report.html" in {path.name for path in sources_of("write_report")}
     assert "stage.py" not in {path.name for path in sources_of("prepare_table")}

@@ -48,6 +48,8 @@ def test_the_toy_analysis_plugs_in(run, study, tmp_path):
     names = ("__init__", "stage", "figures", "text")
     for name, code in zip(names, examples("docs/developing.md", "py"), strict=False):
         (analyses / "richness" / f"{name}.py").write_text(code)
+    [template] = examples("docs/developing.md", "jinja")
+    (analyses / "richness/text.jinja").write_text(template)
     registry = analyses / "registry.py"
     registry.write_text(registry.read_text().replace('"margins",', '"margins", "richness",'))
     rules, script = tmp_path / "workflow/rules/analyses.smk", tmp_path / "scripts/margins.py"

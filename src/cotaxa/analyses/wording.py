@@ -1,5 +1,7 @@
 """Words that several sections share."""
 
+from collections.abc import Callable
+
 from cotaxa.analyses.lists import series as series
 
 
@@ -29,3 +31,28 @@ def p_value(value: float, floor: float = 0.0, name: str = "p") -> str:
 
 def at_floor(value: float, floor: float) -> bool:
     return floor > 0 and value <= floor * (1 + 1e-9)
+
+
+def number(value: float, style: str = ",") -> str:
+    """A number in one of Python's formats, with a true minus sign.
+
+    >>> number(1200), number(0.256, ".0%"), number(0.5, ".2f")
+    ('1,200', '26%', '0.50')
+    """
+    return format(value, style).replace("-", "\N{MINUS SIGN}")
+
+
+def sentence(text: str) -> str:
+    """With a capital first letter. Unlike Jinja's `capitalize`, it leaves the others alone."""
+    return text.strip()[:1].upper() + text.strip()[1:]
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    "count": count,
+    "number": number,
+    "p_value": p_value,
+    "sentence": sentence,
+    "series": series,
+    "signed": signed,
+}
+"""What a section's template can use."""

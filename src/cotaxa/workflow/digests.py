@@ -13,6 +13,7 @@ from cotaxa.workflow.layout import HOME, LIBRARY
 
 DEPENDENCIES = ("biom-format", "matplotlib", "numba", "numpy", "pandas", "scipy", "seaborn")
 
+_CODE = (".py", ".jinja", ".html", ".css", ".js")
 _IMPORT = re.compile(r"^ *from cotaxa\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -80,12 +81,13 @@ def _files_of(name: str) -> frozenset[Path]:
     """The files that run when `name` is imported.
 
     Most packages count as a whole, since some load their modules by name. `analyses` and
-    `workflow` hold both computation and its presentation, so they count by module.
+    `workflow` hold both computation and its presentation, so they count by module, each with
+    the template of its name.
     """
     package, *parts = name.split(".")
     if package not in ("analyses", "workflow") and (LIBRARY / package).is_dir():
         files = (LIBRARY / package).rglob("[!.]*")
-        return frozenset(path for path in files if path.suffix in (".py", ".html", ".css", ".js"))
+        return frozenset(path for path in files if path.suffix in _CODE)
     places = (LIBRARY.joinpath(package, *parts[:depth]) for depth in range(len(parts) + 1))
-    paths = (each for place in places for each in (Path(f"{place}.py"), place / "__init__.py"))
+    paths = (Path(f"{place}{end}") for place in places for end in (".py", ".jinja", "/__init__.py"))
     return frozenset(filter(Path.is_file, paths))

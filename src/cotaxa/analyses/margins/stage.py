@@ -18,6 +18,8 @@ from cotaxa.margins.margin import Margin, Margins
 from cotaxa.study.dataset import Dataset
 from cotaxa.tables.table import Table
 
+CLEAR_LEAD = 2.0
+"""A lead in BIC below this is a near tie."""
 _CELLS = 2**20
 _PARAMETERS = list(
     dict.fromkeys(name for distribution in MARGIN_FAMILIES.values() for name in distribution.names)
@@ -85,7 +87,10 @@ def run(
         best.update(zip(block.columns, candidates.margins(candidates.best), strict=True))
         blocks.append(_rows(block, candidates, table))
     alone = int((shares == 1).any(axis="columns").sum())
-    return MarginComparison(pd.concat(blocks, ignore_index=True), best, alone)
+    fits = pd.concat(blocks, ignore_index=True)
+    runner_up = fits["bic"].mask(fits["best"]).groupby(fits["taxon"]).transform("min")
+    lead = (runner_up - fits["bic"]).where(fits["best"])
+    return MarginComparison(fits.assign(lead=lead, near_tie=lead < CLEAR_LEAD), best, alone)
 
 
 def write(result: MarginComparison, table: Table, folder: Path) -> None:
