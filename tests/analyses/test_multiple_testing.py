@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cotaxa.analyses.multiple_testing import false_sign_rates, p_values, q_values, sign_q_values
+from cotaxa.analyses.multiple_testing import p_values, q_values, sign_q_values
 
 
-def test_false_sign_rates_match_the_true_posterior():
-    rng = np.random.default_rng(0)
-    z = rng.normal(np.repeat([0, 3], [80_000, 20_000]))
-    null, real = 0.8 * stats.norm.pdf(z), 0.2 * stats.norm.pdf(z, 3)
-    assert false_sign_rates(z)[z > 0] == pytest.approx((null / (null + real))[z > 0], abs=0.02)
+@pytest.mark.parametrize("least", [1, 2])
+def test_q_values_match_the_true_share_of_nulls_beyond_each_z(least):
+    z = np.random.default_rng(0).normal(np.repeat([0, 3], [80_000, 20_000]))
+    null, real = 0.8 * stats.norm.sf(z), 0.2 * stats.norm.sf(z, 3)
+    truth, far = null / (null + real), z > 2
+    assert sign_q_values(z, least=least)[far] == pytest.approx(truth[far], abs=0.025)
 
 
 @pytest.mark.parametrize("tests", [1, 5, 12, 100, 5000])

@@ -4,16 +4,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
-from scipy.stats import false_discovery_control
+from scipy.stats import false_discovery_control, norm
 
 from cotaxa.arrays import Array
 
 LEAST_P = 1e-300
 """Smaller p-values are raised to this, since they would round to zero."""
-PRIOR_MEANS = np.r_[-8:-1, 0, 2:9]
-"""The values that a z-score's mean may take. One nearer to 0 than 2 cannot be told from 0."""
-PRIOR_COUNTS = np.where(PRIOR_MEANS == 0, 9, 0.02)
-"""Imagined tests at each mean, added to the real ones when the prior is fitted."""
+LARGEST_MEAN = 8
+"""Of a z-score. One beyond it counts as this large."""
+PRIOR_NULLS, PRIOR_OTHERS = 3, 0.02
+"""Imagined tests with mean 0, and with each other mean, added when the prior is fitted."""
+_GRID = np.linspace(-LARGEST_MEAN, LARGEST_MEAN, 801)
 FEW_TESTS = 15
 """With this many tests, the fitted prior and Benjamini and Hochberg's rule count equally."""
 
@@ -34,25 +35,26 @@ def q_values(p: Array, weights: Array | float = 1.0) -> Array:
     return np.asarray(false_discovery_control(np.minimum(p / weights, 1)))
 
 
-def false_sign_rates(z: Array) -> Array:
-    """Each z-score's chance of being null or of the other sign (Stephens 2017).
+def _densities(z: Array, least: int) -> tuple[Array, Array]:
+    """On a grid, the expected number of all tests and of those that are null or of the other sign.
 
-    A z-score is normal with variance 1 about one of `PRIOR_MEANS`. Their shares are fitted to all
-    of `z` by EM, and need not be symmetric. The fit is to a fine histogram, so its time does not
-    grow with the number of tests.
+    A z-score is normal with variance 1 about a whole number. The shares of those means are fitted
+    by EM, and need not be symmetric. The fit is to a fine histogram, so its time does not grow
+    with the number of tests.
     """
-    grid = np.linspace(PRIOR_MEANS[0], PRIOR_MEANS[-1], 801)
-    places = np.rint(np.interp(z, grid, np.arange(grid.size))).astype(np.int64)
+    means = np.r_[-LARGEST_MEAN : 1 - least, 0, least : LARGEST_MEAN + 1]
+    places = np.rint(np.interp(z, _GRID, np.arange(_GRID.size))).astype(np.int64)
     used, counts = np.unique(places, return_counts=True)
-    likelihood = np.exp(-((grid[:, None] - PRIOR_MEANS) ** 2) / 2)
-    seen, prior = likelihood[used], np.ones(PRIOR_MEANS.size)
-    for _ in range(300):
-        prior = prior * (counts / (seen @ prior) @ seen) + PRIOR_COUNTS
-    wrong = (likelihood * (grid[:, None] * PRIOR_MEANS <= 0)) @ prior / (likelihood @ prior)
-    return np.asarray(np.exp(np.interp(z, grid, np.log(wrong))))
+    likelihood = norm.pdf(_GRID[:, None] - means) * (_GRID[1] - _GRID[0])
+    seen, prior = likelihood[used], np.ones(means.size)
+    imagined = np.where(means == 0, PRIOR_NULLS, PRIOR_OTHERS)
+    for _ in range(150):
+        prior = prior * (counts / (seen @ prior) @ seen) + imagined
+    prior *= z.size / prior.sum()
+    return likelihood @ prior, (likelihood * (_GRID[:, None] * means <= 0)) @ prior
 
 
-def sign_q_values(z: Array, strata: ArrayLike | None = None) -> Array:
+def sign_q_values(z: Array, strata: ArrayLike | None = None, *, least: int = 2) -> Array:
     """For each test, the expected share of nulls and wrong signs among those at least as sure.
 
     Parameters
@@ -61,6 +63,9 @@ def sign_q_values(z: Array, strata: ArrayLike | None = None) -> Array:
         Signed, and standard normal where nothing is there. A NaN is no test, and gives NaN.
     strata : array of shape (n_tests,), optional
         Labels of kinds of test that each have a prior of their own. All are selected together.
+    least : int, default 2
+        The least mean of a z-score, besides 0, that the prior allows. With 2, a fainter signal
+        counts as none. With 1 it counts as real, which suits tests whose sign is all that matters.
 
     Returns
     -------
@@ -69,9 +74,13 @@ def sign_q_values(z: Array, strata: ArrayLike | None = None) -> Array:
 
     Notes
     -----
-    It is the running mean of the sorted `false_sign_rates`. Few tests say little about a prior, so
-    with m tests it is averaged geometrically with `q_values`, whose weight is 1 / (1 + (m / 15)^2).
-    It is never below the test's own p-value: sure findings cannot carry one without evidence.
+    Tests are ranked by their chance of being null or of the other sign (Stephens 2017), under a
+    prior that is fitted to all of them. The number of errors down to a rank is estimated twice: as
+    the sum of those chances, which is too high where the findings are few and marginal, and as the
+    number that the prior expects so far out, which is too low since the same tests chose the
+    ranking. Their geometric mean is used. Few tests say little about a prior, so with m tests the
+    result is averaged geometrically with `q_values`, whose weight is 1 / (1 + (m / 15)^2). It is
+    never below the test's own p-value: sure findings cannot carry one without evidence.
 
     Examples
     --------
@@ -83,11 +92,17 @@ def sign_q_values(z: Array, strata: ArrayLike | None = None) -> Array:
         return q
     z = z[tested]
     kinds = np.zeros(z.size) if strata is None else np.asarray(strata)[tested]
-    rates = np.empty(z.size)
-    for kind in np.unique(kinds):
-        rates[kinds == kind] = false_sign_rates(z[kinds == kind])
-    _, places, ties = np.unique(rates, return_inverse=True, return_counts=True)
-    fitted = (np.cumsum(np.bincount(places, rates)) / np.cumsum(ties))[places]
+    rates, curves = np.empty(z.size), []
+    for own in (kinds == kind for kind in np.unique(kinds)):
+        every, wrong = _densities(z[own], least)
+        rates[own] = np.exp(np.interp(z[own], _GRID, np.log(wrong / every)))
+        curves.append([wrong / every, wrong])
+    along, wrong = np.hstack(curves)[:, np.argsort(np.hstack(curves)[0])]
+    levels, places, ties = np.unique(rates, return_inverse=True, return_counts=True)
+    ranks = np.cumsum(ties)
+    expected = np.interp(levels, along, np.cumsum(wrong) - wrong / 2) / ranks
+    expected = np.minimum.accumulate(expected[::-1])[::-1]
+    fitted = np.minimum(np.sqrt(np.cumsum(levels * ties) / ranks * expected), 1)[places]
     p, weight = p_values(z), 1 / (1 + (z.size / FEW_TESTS) ** 2)
     q[tested] = np.maximum(fitted ** (1 - weight) * q_values(p) ** weight, p)
     return q

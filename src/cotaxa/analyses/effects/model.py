@@ -36,8 +36,8 @@ def fit_contrasts(samples: Samples, terms: Terms) -> Iterator[Fit]:
         found = regression.estimate(contrast.weights)
         slopes = secant(found, regression.weights(contrast.weights) @ refined, loadings)
         is_absolute = samples.design.load is not None
-        shift = Shift() if is_absolute else shift_of_scale(found, slopes, contrast.span)
-        found = shift.removed(found, slopes)
+        shift = Shift() if is_absolute else shift_of_scale(found, loadings, contrast.span)
+        found = shift.removed(found, loadings)
         taxa = pd.DataFrame({"z": found.z, "p": found.p})
         if contrast.is_bend:
             return Fit(contrast, "", taxa)

@@ -75,7 +75,7 @@ class PowerCurves:
 
         def cut(means: Array) -> float:
             others = np.r_[nulls, np.quantile(means[:, None] + noise, _middles(changed))]
-            excess = lambda z: sign_q_values(np.append(others, z))[-1] - self.fdr  # noqa: E731
+            excess = lambda z: sign_q_values(np.append(others, z), least=1)[-1] - self.fdr  # noqa: E731
             return float(brentq(excess, 0, 40, xtol=0.01))
 
         return [cut(z[tested] if tested.any() else z) for z in self._mean_z(_SIZES)]

@@ -30,7 +30,7 @@ def select(fits: list[Fit], fdr: float) -> tuple[list[Fit], dict[str, pd.DataFra
     selected, overall = [], {}
     for (term, within), family in families.items():
         p = _simes(np.array([fit.taxa["p"] for fit in family]))
-        each = np.array([sign_q_values(fit.taxa["z"].to_numpy()) for fit in family])
+        each = np.array([sign_q_values(fit.taxa["z"].to_numpy(), least=1) for fit in family])
         whole = np.minimum(q_values(p), len(family) * each.min(axis=0)) if family[1:] else each[0]
         if not within:
             overall[term] = pd.DataFrame({"p": p, "q": whole, "selected": whole <= fdr})
