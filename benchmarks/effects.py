@@ -9,7 +9,7 @@ from skbio.stats.composition import ancombc
 from threadpoolctl import threadpool_limits
 
 import cotaxa
-from benchmarks.effects_designs import Implant, Trial, commonest, populations, study
+from benchmarks.effects_designs import Implant, Trial, populations
 from benchmarks.measure import show
 from cotaxa.seeds import rng_for
 
@@ -22,7 +22,6 @@ DESIGNS = {
     "140 against 20": Implant(arms=(140, 20)),
     "a declared confounder": Implant(confounded=True),
 }
-REPEATED = {"hmp2-ibd": "subject", "ecam": "subject", "twins-uk": "plate"}
 
 
 def ours(trial: Trial) -> pd.DataFrame:
@@ -36,7 +35,7 @@ def peer(trial: Trial) -> pd.DataFrame:
     rows = ancombc(counts, trial.covariates, formula, p_adjust="bh").result.xs("arm[T.b]", level=1)
     change, reach = rows["Log(FC)"] / np.log(2), 1.96 * rows["SE"] / np.log(2)
     columns = {"log2_fold_change": change, "ci_low": change - reach, "ci_high": change + reach}
-    return pd.DataFrame(columns).assign(selected=rows["qvalue"] <= 0.05)
+    return pd.DataFrame(columns).assign(selected=rows["qvalue"] <= 0.05, bound=False)
 
 
 METHODS: dict[str, Callable[[Trial], pd.DataFrame]] = {"cotaxa": ours, "ANCOM-BC": peer}
@@ -51,7 +50,10 @@ def score(rows: pd.DataFrame, truth: pd.Series) -> dict[str, float]:
         "recall": (selected & changed).sum() / truth.ne(0).sum() if truth.any() else np.nan,
         "false share": (selected & ~changed).sum() / max(selected.sum(), 1),
         "false finds": (selected & ~changed).sum(),
-        "bias": ((rows["log2_fold_change"] - true) * np.sign(true))[changed].mean(),
+        "bias": ((rows["log2_fold_change"] - true) * np.sign(true))[
+            changed & ~rows["bound"]
+        ].mean(),
+        "bounds": rows["bound"][changed].mean(),
         "coverage, changed": covered[changed].mean(),
         "coverage, others": covered[~changed].mean(),
     }
@@ -69,37 +71,6 @@ def implanted(repeats: int, seed: int) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def shuffled(repeats: int, seed: int) -> pd.DataFrame:
-    """Arms are dealt to whole subjects or plates. Any table of counts also gets 15 changes."""
-    rows = []
-    for name, column in REPEATED.items():
-        counts, metadata = study(name)
-        counts, labels = commonest(counts), metadata[column]
-        codes = pd.factorize(labels)[0]
-        for number in range(repeats):
-            rng = rng_for(seed, name, number)
-            second = rng.permutation(codes.max() + 1)[codes] % 2 == 1
-            arms = pd.DataFrame({"arm": np.where(second, "b", "a")}, counts.index)
-            changed = rng.permutation(counts.shape[1]) < 15
-            kept = np.where(np.outer(second, changed), 0.25, 1)
-            is_whole = (counts % 1 == 0).all(axis=None)
-            planted = counts * 0 + rng.binomial(counts, kept) if is_whole else counts * kept
-            for subject in (labels, None):
-                null = cotaxa.effects(counts, arms, subject).table
-                found = cotaxa.effects(planted, arms, subject).table.set_index("taxon")
-                scores = score(found, pd.Series(-2.0 * changed, counts.columns))
-                rows.append(
-                    {
-                        "study": f"{name}, by {column}",
-                        "declared": subject is not None,
-                        "null finds": null["selected"].sum(),
-                        "null p < 0.05": (null["p"].dropna() < 0.05).mean(),
-                        **{key: scores[key] for key in ("recall", "false share")},
-                    }
-                )
-    return pd.DataFrame(rows)
-
-
 def means(rows: pd.DataFrame, *keys: str) -> pd.DataFrame:
     return rows.groupby(list(keys), sort=False).mean(numeric_only=True).reset_index()
 
@@ -113,7 +84,6 @@ def main() -> None:
     show("Fourfold changes in real samples", means(rows, "design", "method"))
     first = rows[rows["design"].isin(list(DESIGNS)[:3])]
     show("The first three designs, by study", means(first, "study", "method"))
-    show("Labels shuffled", means(shuffled(args.repeats, args.seed), "study", "declared"))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,16 @@ def study(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     return counts, metadata.loc[counts.index]
 
 
+def cohorts() -> dict[str, tuple[pd.DataFrame, pd.Series]]:
+    """The samples of at least 500 reads, and who is a case, in `$STUDIES/../cohorts/PANEL-NAME`."""
+    found = {}
+    for folder in sorted((STUDIES.parent / "cohorts").glob("*-*")):
+        counts, metadata = study(f"../cohorts/{folder.name}")
+        kept = metadata["group"].notna() & (counts.sum(axis=1) >= 500)
+        found[folder.name] = counts[kept], metadata["group"][kept] == "case"
+    return found
+
+
 def commonest(counts: pd.DataFrame, taxa: int = 100) -> pd.DataFrame:
     return counts[(counts > 0).mean().sort_values(ascending=False, kind="stable").index[:taxa]]
 

@@ -180,7 +180,7 @@ def test_absent_taxa_and_incomplete_samples_are_accounted_for():
         ({"covariates": ARMS, "reference": {"leg": "a"}}, "neither the group nor"),
         ({"covariates": ARMS, "load": np.arange(80)}, "numbers above 0"),
         ({"covariates": ARMS, "fdr": 5}, "fdr"),
-        ({"covariates": ARMS.assign(site=ARMS["arm"])}, "cannot be told apart"),
+        ({"covariates": ARMS.assign(site=ARMS["arm"])}, "confounded with other"),
         ({"covariates": ARMS, "subject": np.arange(80) // 40}, "too few independent"),
         ({"covariates": np.arange(80) // 79}, "too few independent units"),
         ({"group": np.arange(80)}, "80 different values"),

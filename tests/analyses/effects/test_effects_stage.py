@@ -29,7 +29,7 @@ def test_the_files_figure_and_words_follow_the_settings(table, tmp_path):
 
     finding = text.section(result, table).finding
     assert f"{2 ** top['log2_fold_change']:.1f} times higher" in finding
-    assert "in fish against meat" in finding
+    assert "In fish against meat" in finding
     assert "total load" in finding
     _, drawing = figures.draw(result, table)
     assert drawing.figure.axes[0].get_yticklabels()[-1].get_text() == "=Dorea"
@@ -57,6 +57,6 @@ def test_the_report_answers_for_the_group_first_and_for_every_pair_of_its_levels
         dataset = Dataset.of(table, group=group, covariates=["dose"])
         return text.section(stage.run(dataset, Settings(), seed=0), table)
 
-    assert "in c against b" in section("diet").finding
+    assert "In c against b" in section("diet").finding
     assert "In c against b" in section("diet").facts["t0"][0]
     assert section("cage").finding.startswith("None of 12 taxa was shown to differ in cage 1")

@@ -163,15 +163,20 @@ def estimate_effects(dataset: Dataset, fdr: float, ids: pd.Index | None = None) 
         ),
         fdr,
         Dataset(table.subset(samples=used), samples.design),
+        {fit.contrast.name(): fit.contrast for fit in fits},
         labels,
     )
 
 
 def _untested(design: Design, terms: Terms, fits: list[Fit]) -> pd.DataFrame:
     constant = (str(name) for name in design.columns if str(name) not in terms.variables)
-    rows = [(name, "constant") for name in constant if name not in design.found]
-    rows += [(f.contrast.name(), f.obstacle) for f in fits if f.obstacle and not f.contrast.is_bend]
-    return pd.DataFrame(rows, columns=["term", "reason"])
+    rows = [(name, "constant", True) for name in constant if name not in design.found]
+    rows += [
+        (f.contrast.name(), f.obstacle, f.contrast.is_main)
+        for f in fits
+        if f.obstacle and not f.contrast.is_bend
+    ]
+    return pd.DataFrame(rows, columns=["term", "reason", "is_main"])
 
 
 def _question(design: Design, terms: Terms, tested: list[str]) -> str:

@@ -8,12 +8,17 @@ from cotaxa.analyses.effects.result import Effects
 def comparisons(found: Effects) -> pd.DataFrame:
     """`found.comparisons` with their number of `changes`: the question's first, then by term.
 
-    Within a term, those with the most changes come first, and a slope after levels that tie.
+    Within a term, those with the most changes come first, but levels with any precede a slope.
     """
     rows = found.comparisons.assign(changes=lambda each: each["rose"] + each["fell"])
-    order = pd.Index([found.question, *rows["part_of"]]).unique().get_indexer(rows["part_of"])
-    keys = rows.assign(within=rows["within"] != "", order=order, fewer=-rows["changes"])
-    return rows.loc[keys.sort_values(["within", "order", "fewer", "per"], kind="stable").index]
+    keys = {
+        "within": rows["within"] != "",
+        "term": pd.Index([found.question, *rows["part_of"]]).unique().get_indexer(rows["part_of"]),
+        "quiet": rows["changes"] == 0,
+        "slope": rows["per"] != "",
+        "fewer": -rows["changes"],
+    }
+    return rows.loc[pd.DataFrame(keys).sort_values(list(keys), kind="stable").index]
 
 
 def of_question(found: Effects) -> pd.DataFrame:

@@ -29,15 +29,20 @@ def fit_contrasts(samples: Samples, terms: Terms) -> Iterator[Fit]:
     levels, values = levels_of(samples.design), samples.scores.values
     logs = np.log(np.maximum(samples.reads, 0.5)) - samples.scores.scale
     loadings, visible = loadings_of(samples.scores), visible_slopes(logs, values)
+    present = samples.present
+    prevalence = present.mean(axis=0)
 
     def fit(contrast: Contrast, regression: Regression, refined: Array, parts: TwoParts) -> Fit:
         if obstacle := regression.obstacle(contrast.weights):
             return Fit(contrast, obstacle, pd.DataFrame())
-        found = regression.estimate(contrast.weights)
-        slopes = secant(found, regression.weights(contrast.weights) @ refined, loadings)
-        is_absolute = samples.design.load is not None
-        shift = Shift() if is_absolute else shift_of_scale(found, loadings, contrast.span)
-        found = shift.removed(found, loadings)
+        found, weights = regression.estimate(contrast.weights), regression.weights(contrast.weights)
+        slopes = secant(found, weights @ refined, loadings)
+        # A taxon feels the shift as far as it is detected in the samples that are compared.
+        local = np.abs(weights) @ present / np.abs(weights).sum()
+        felt, shift = slopes * np.minimum(local / prevalence, 1), Shift()
+        if samples.design.load is None:
+            shift = shift_of_scale(found, felt, contrast.span)
+        found = shift.removed(found, felt)
         taxa = pd.DataFrame({"z": found.z, "p": found.p})
         if contrast.is_bend:
             return Fit(contrast, "", taxa)
@@ -75,7 +80,7 @@ def _seen(samples: Samples, contrast: Contrast) -> pd.DataFrame:
     sides, first = contrast.sides, contrast.differences[0]
     counts, absent = np.full((2, samples.reads.shape[1]), np.nan), np.array("")
     if sides and first.level and first.reference:
-        counts = np.array([np.count_nonzero(samples.reads[side], axis=0) for side in sides])
+        counts = np.array(sides) @ samples.present
         only = (counts == 0) & (counts[::-1] > 0)
         absent = np.select(list(only), [first.level.label, first.reference.label], "")
     return pd.DataFrame({"present": counts[0], "present_in_reference": counts[1]}).assign(

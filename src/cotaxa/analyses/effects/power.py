@@ -15,7 +15,7 @@ from cotaxa.analyses.arguments import as_dataset
 from cotaxa.analyses.effects import Settings
 from cotaxa.analyses.effects.samples import Samples
 from cotaxa.analyses.effects.scale import shift_of_scale
-from cotaxa.analyses.effects.sizes import loadings_of
+from cotaxa.analyses.effects.sizes import loadings_of, log_abundances, secant
 from cotaxa.analyses.multiple_testing import sign_q_values
 from cotaxa.analyses.regression import Regression
 from cotaxa.arrays import Array, IntArray
@@ -212,7 +212,7 @@ def _round(
     """Each taxon's z, from the one of so many studies in which it changes. Untested, it is 0."""
     taxa, treated = len(model.taxa), np.arange(2 * size) >= size
     design, z = Design(pd.DataFrame(index=range(2 * size))), np.zeros(taxa)
-    matrix = np.column_stack([np.ones(2 * size), treated])
+    matrix, arm = np.column_stack([np.ones(2 * size), treated]), np.array([0.0, 1.0])
     for changed in np.array_split(rng.permutation(taxa), studies):
         folds = np.ones((2 * size, taxa))
         folds[size:, changed] = fold
@@ -222,9 +222,11 @@ def _round(
         except NothingTestedError:
             continue
         regression = Regression(matrix[samples.lacks == ""], [], samples.scores.values)
-        found, loadings = regression.estimate(np.array([0.0, 1.0])), loadings_of(samples.scores)
+        found = regression.estimate(arm)
+        refined = regression.weights(arm) @ log_abundances(samples, regression)
+        slopes = secant(found, refined, loadings_of(samples.scores))
         every = np.zeros(taxa)
-        every[samples.tested] = shift_of_scale(found, loadings, 1).removed(found, loadings).z
+        every[samples.tested] = shift_of_scale(found, slopes, 1).removed(found, slopes).z
         z[changed] = every[changed] * np.sign(np.log(fold))
     return z
 

@@ -20,7 +20,7 @@ class TwoParts:
     """
 
     def __init__(self, samples: Samples, logs: Array, matrix: Array, levels: Sequence[IntArray]):
-        self._present = present = (samples.reads > 0).astype(np.float64)
+        self._present = present = samples.present
         self._counts = present.sum(axis=0)
         amounts = (logs - np.einsum("ij,ij->j", logs, present) / self._counts) * present
         matrix = np.column_stack([matrix, np.log(samples.totals / samples.totals.mean())])

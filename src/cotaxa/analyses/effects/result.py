@@ -1,6 +1,6 @@
 """What `effects` returns."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -10,6 +10,7 @@ import pandas as pd
 
 from cotaxa.errors import some
 from cotaxa.study.dataset import Dataset
+from cotaxa.study.terms import Contrast
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,7 +39,7 @@ class Effects:
     question: str
     """The term of `overall` that the design asks about first."""
     untested: pd.DataFrame
-    """Each `term` that has no test, and the `reason`."""
+    """Each `term` that has no test, the `reason`, and whether it `is_main` effect of one column."""
     set_aside: pd.DataFrame
     """The taxa that have no test: `taxon`, `reason`, and the samples that it is `present_in`."""
     left_out: pd.DataFrame
@@ -46,6 +47,8 @@ class Effects:
     fdr: float
     dataset: Dataset = field(repr=False)
     """The samples that were used."""
+    contrasts: Mapping[str, Contrast] = field(repr=False)
+    """By the `term` of `comparisons`."""
     labels: pd.Series = field(repr=False)
     """By taxon, in the table's order."""
 

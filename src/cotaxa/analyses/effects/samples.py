@@ -1,6 +1,7 @@
 """The samples and taxa from which effects are estimated, and their scores."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -61,6 +62,11 @@ class Samples:
         return cls(
             design, reads, totals, scores_given(reads, np.log(scale)[:, None]), lacks, reasons
         )
+
+    @cached_property
+    def present(self) -> Array:
+        """1 where a taxon has reads, and else 0."""
+        return (self.reads > 0).astype(np.float64)
 
     @property
     def tested(self) -> BoolArray:

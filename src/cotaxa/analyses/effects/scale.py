@@ -3,17 +3,19 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from cotaxa.analyses.regression import Estimate
 from cotaxa.arrays import Array
 
 PRIOR_SCALE = 0.3
-"""Of the shift's prior, Student's t with 4 degrees of freedom, in natural logs."""
-CHANGED = 0.2
-CHANGED_SPREAD = 3.5
-"""A priori, that share of taxa change, and their t-statistics have this standard deviation."""
-_GRID = np.linspace(-4, 4, 161)
+"""The standard deviation of the shift's normal prior, in natural logs."""
+CHANGED_SHARES = np.array([0.2, 0.5], np.float32)
+CHANGED_CENTRES = np.array([-3, 0, 3], np.float32)
+CHANGED_SCALE = 2.5
+"""Some share of the taxa change, and their statistics follow Student's t with 3 degrees of freedom
+about some centre. Each share and centre is as likely as any other."""
+_GRID = np.linspace(-4, 4, 41)
 
 
 class Shift(NamedTuple):
@@ -32,13 +34,16 @@ def shift_of_scale(found: Estimate, slopes: Array, span: float) -> Shift:
     """The posterior of the shift, where most taxa are unchanged. Its prior is for `span` units."""
     errors, shifts = np.sqrt(found.variance), _GRID
     t, loadings = found.values / errors, slopes / span / errors
-    for _ in range(2):  # the second grid lies where the first found the posterior
-        squares = (t - shifts[:, None] * loadings) ** 2 / 2
-        wide = squares / CHANGED_SPREAD**2
-        odds = (1 - CHANGED) / CHANGED * CHANGED_SPREAD * np.exp(-np.minimum(squares - wide, 50))
-        loglik = (np.log1p(odds) - wide).sum(axis=1)
-        posterior = softmax(loglik - 2.5 * np.log1p((shifts / PRIOR_SCALE) ** 2 / 4))
+    odds = (CHANGED_SHARES / (1 - CHANGED_SHARES))[:, None, None, None]
+    for _ in range(3):  # each grid lies where the one before found the posterior
+        left = (t - shifts[:, None] * loadings).astype(np.float32)
+        tails = 1 + (left - CHANGED_CENTRES[:, None, None]) ** 2 / 3 / CHANGED_SCALE**2
+        unchanged = np.exp(-np.minimum(left**2, 150) / 2) / np.float32(np.sqrt(2 * np.pi))
+        changed = np.float32(2 / (np.pi * np.sqrt(3) * CHANGED_SCALE)) / tails**2
+        each = np.log(unchanged + odds * changed).sum(axis=-1, dtype=np.float64)
+        loglik = logsumexp(each - t.size * np.log1p(odds[..., 0]), axis=(0, 1))
+        posterior = softmax(loglik - (shifts / PRIOR_SCALE) ** 2 / 2)
         mean = posterior @ shifts
         variance = posterior @ (shifts - mean) ** 2 + (shifts[1] - shifts[0]) ** 2 / 12
-        shifts = mean + _GRID[::4] * np.sqrt(variance)
+        shifts = mean + _GRID * np.sqrt(variance)
     return Shift(mean / span, variance / span**2)

@@ -80,6 +80,7 @@ def summary(fit: Fit) -> dict[str, object]:
     changes, slopes = rows.loc[rows["selected"], "log2_fold_change"], contrast.differences
     slope = next((each for each in slopes if each.kind == "slope"), None)
     sizes = [side.sum() for side in contrast.sides] if contrast.sides else [np.nan] * 2
+    changed, typical = max(1 - 2 * (rows["p"] > 0.5).mean(), 0), fit.shift.mean / np.log(2)
     return {
         "term": contrast.name(),
         "meaning": describe(contrast),
@@ -92,8 +93,9 @@ def summary(fit: Fit) -> dict[str, object]:
         "reference_samples": sizes[1],
         "rose": int((changes > 0).sum()),
         "fell": int((changes < 0).sum()),
-        "share_changed": max(1 - 2 * (rows["p"] > 0.5).mean(), 0),
-        "typical_log2_change": fit.shift.mean / np.log(2),
+        "share_changed": changed,
+        "typical_log2_change": typical,
+        "is_widespread": changed > 0.5 or abs(typical) * contrast.span > 1,
         "is_pairwise": contrast.is_pairwise,
     }
 

@@ -9,7 +9,7 @@ import pandas as pd
 from cotaxa.analyses.effects.leading import best_rows, comparisons, of_question
 from cotaxa.analyses.effects.result import Effects
 from cotaxa.analyses.effects.stage import EffectsResult
-from cotaxa.analyses.effects.words import explain, size
+from cotaxa.analyses.effects.words import explain, phrases, size
 from cotaxa.analyses.references import BELL_MCCAFFREY, STEPHENS
 from cotaxa.analyses.section import Listing, Part, Section
 from cotaxa.analyses.wording import count, p_value, series
@@ -73,33 +73,41 @@ def notebook_summary(found: Effects) -> str:
 def finding(found: Effects) -> str:
     """The design's question leads, even if nothing changes with it."""
     asked, tested = _each(of_question(found)), found.overall["taxon"].nunique()
-    wholes = found.overall.groupby("term", sort=False)["selected"].sum()
-    lead, subject = asked[0], _subject(found, found.question)
+    lead, subject, wholes = (
+        asked[0],
+        _subject(found, found.question),
+        found.overall.query("selected"),
+    )
+    whole = wholes.loc[wholes["term"] == found.question, "label"]
+    others = list(wholes.loc[wholes["term"] != found.question, "term"].unique())
     if lead["changes"]:
-        text = (
-            f"{lead['changes']:,} of {tested:,} taxa differ{'s' * (lead['changes'] == 1)} "
-            f"{lead['meaning']}: {lead['rose']:,} higher and {lead['fell']:,} lower. "
-            f"Most clearly, {_clearest(found, lead, 1)}.{_each_group(found, lead)}"
-        )
-        text += _other_pairs(found, asked)
-    elif whole := int(wholes[found.question]):
-        text = (
-            f"{whole:,} of {tested:,} taxa differ{'s' * (whole == 1)} "
-            f"{subject} as a whole, though no single comparison shows it."
-        )
+        text = _told(found, lead) + _each_group(found, lead) + _other_pairs(found, lead)
+        # Beside an interaction, the main effects of its columns are mere averages.
+        parts = [each.column for each in found.contrasts[lead["term"]].differences]
+        others = [term for term in others if term not in parts]
     else:
         where = lead["meaning"] if len(asked) == 1 and lead["level"] else subject
         text = f"None of {tested:,} taxa was shown to differ {where}."
-    others = wholes.drop(found.question).loc[lambda counts: counts > 0]
-    if len(others):
-        subjects = (_subject(found, term) for term in others.index)
+        if len(whole):
+            verb = "differs" if len(whole) == 1 else "differ"
+            text = f"{series(whole, MOST_NAMED)} {verb} {subject}, but in no single comparison."
+        for term in _each(comparisons(found).query("changes > 0 and within == ''")[:1]):
+            text += f" {_told(found, term)}{_other_pairs(found, term)}"
+            others = [other for other in others if other != term["part_of"]]
+    if others:
         text += (
-            f" Taxa {'also' if lead['changes'] else 'do'} differ {series(subjects, MOST_NAMED)}."
+            f" Taxa also differ {series((_subject(found, term) for term in others), MOST_NAMED)}."
         )
-    relative = f"Changes are relative to {found.relative_to}. " * bool(
-        wholes.any() or lead["changes"]
-    )
+    relative = f"Changes are relative to {found.relative_to}. " * (len(wholes) > 0)
     return f"{text} {relative}The false discovery rate is {100 * found.fdr:g}%."
+
+
+def _told(found: Effects, term: Row) -> str:
+    return (
+        f"{_capital(term['meaning'])}, {term['changes']:,} of {found.overall['taxon'].nunique():,} "
+        f"taxa differ{'s' * (term['changes'] == 1)}: {term['rose']:,} higher and {term['fell']:,} "
+        f"lower. Most clearly, {_clearest(found, term, 1)}."
+    )
 
 
 def _each(rows: pd.DataFrame) -> list[dict[Any, Any]]:
@@ -108,13 +116,12 @@ def _each(rows: pd.DataFrame) -> list[dict[Any, Any]]:
 
 def _subject(found: Effects, term: object) -> str:
     """A column or an interaction, to follow "differ"."""
-    design = found.dataset.design
-    if str(term) in map(str, design.columns):
-        return f"with {term}"
-    first, _, rest = str(term).partition(":")
-    if design.time is not None and rest == str(design.time.name):
-        return f"by {first} in their course over {rest}"
-    return f"with the interaction of {series(str(term).split(':'))}"
+    contrast = next(each for each in found.contrasts.values() if each.term == term)
+    columns, time = [each.column for each in contrast.differences], found.dataset.design.time
+    if time is not None and str(time.name) in columns:
+        columns.remove(str(time.name))
+        return f"by {series(columns)} in the course over {time.name}" if columns else f"over {term}"
+    return f"with the interaction of {series(columns)}" if columns[1:] else f"with {term}"
 
 
 def _change(row: Row, term: Row) -> str:
@@ -134,42 +141,38 @@ def _clearest(found: Effects, term: Row, most: int) -> str:
 
 def _each_group(found: Effects, lead: Row) -> str:
     """What lies behind the leading taxon's interaction: its change within each of two groups."""
-    first, _, second = lead["term"].partition("]:")
-    time = found.dataset.design.time
-    if not second or lead["is_pairwise"]:
+    contrast = found.contrasts[lead["term"]]
+    groups = [each for each in contrast.differences if each.level and each.level.time is None]
+    if len(contrast.differences) != 2 or not groups:
         return ""
-    terms, first = found.comparisons.set_index("term"), f"{first}]"
-    if time is not None and second.startswith(str(time.name)):
-        levels = [
-            f"{second} | {lead['covariate']}[{lead[side]}]" for side in ("level", "reference")
-        ]
-    else:
-        levels = [
-            name for name in terms.index if name.startswith(f"{first} | {second.split('[')[0]}[")
-        ]
-    if len(levels) != 2 or not set(levels) <= set(terms.index):
+    change = tuple(each for each in contrast.differences if each is not groups[-1])
+    own = [
+        contrast._replace(differences=change, within=level)
+        for level in (groups[-1].level, groups[-1].reference)
+    ]
+    if any(each.name() not in found.contrasts for each in own):
         return ""
     taxon = best_rows(found, pd.Series([lead["term"]]))["taxon"].iloc[0]
-    rows = found.rows(levels).loc[lambda rows: rows["taxon"] == taxon]
-    told = (
-        f"{size(row, interval=False) if row['selected'] else 'not shown to change'} "
-        f"{terms.at[row['term'], 'meaning'].rpartition(', ')[2]}"
-        for row in _each(rows)
-    )
-    return f" {_capital(terms.at[levels[0], 'meaning'].rpartition(', ')[0])}, it is {series(told)}."
-
-
-def _other_pairs(found: Effects, asked: list[dict[Any, Any]]) -> str:
-    """Each further pair of groups at the leading comparison's visit, with or without finds."""
-    visit = asked[0]["meaning"].partition(", ")[2]
-    pairs = [
-        each for each in asked[1:] if each["level"] and each["meaning"].partition(", ")[2] == visit
-    ]
-    time = found.dataset.design.time
-    if not pairs or (time is not None and found.question == str(time.name)):
+    rows = found.rows([each.name() for each in own]).loc[lambda rows: rows["taxon"] == taxon]
+    if not rows["selected"].any():
         return ""
-    told = (f"{each['changes'] or 'none'} {each['meaning'].partition(', ')[0]}" for each in pairs)
-    return f" Other pairs: {series(told, MOST_NAMED)}."
+    told = (
+        f"{size(row, interval=False) if row['selected'] else 'not shown to differ'} {phrases(each)[1]}"
+        for row, each in zip(_each(rows), own, strict=True)
+    )
+    return f" {_capital(phrases(own[0])[0])}, it is {series(told)}."
+
+
+def _other_pairs(found: Effects, lead: Row) -> str:
+    """Each further pair of groups at the leading comparison's visit, with or without finds."""
+    terms, first = comparisons(found), phrases(found.contrasts[lead["term"]])
+    terms = terms[(terms["part_of"] == lead["part_of"]) & (terms["within"] == "")]
+    told = [
+        f"{term['changes'] or 'none'} {words[0]}"
+        for term in _each(terms)
+        if (words := phrases(found.contrasts[term["term"]])) != first and words[1:] == first[1:]
+    ]
+    return f" Other comparisons: {series(told, MOST_NAMED)}." if told else ""
 
 
 def _capital(text: str) -> str:
@@ -184,21 +187,20 @@ def _limit(found: Effects) -> str:
     over = f" over {span:.2g} \N{MULTIPLICATION SIGN} one {lead['per']}" * bool(lead["per"])
     return (
         f"With {count(found.units, 'independent unit')}, a fourfold change{over} would usually be "
-        f"found in {within_reach:,} of {len(errors):,} taxa."
+        f"found in {f'{within_reach:,}' if within_reach else 'none'} of {len(errors):,} taxa."
     )
 
 
 def _alerts(found: Effects) -> Iterator[str]:
-    terms = found.comparisons.query("within == '' and share_changed > 0.5 and rose + fell > 0")
+    terms = comparisons(found).query("within == '' and changes > 0 and is_widespread")
     if len(terms) and not found.load:
-        subjects = series(_subject(found, term) for term in terms["part_of"].unique())
+        subjects = series((_subject(found, term) for term in terms["part_of"].unique()), MOST_NAMED)
         yield (
-            f"Most taxa appear to differ {subjects}, "
-            "so reads cannot say which stand still. The changes rank the taxa, but a rise may be "
-            "a smaller fall, and a taxon that is not listed may have changed. A column of total "
-            "load, such as cells per gram, would settle that (--load)."
+            f"The shares of most taxa differ {subjects}, "
+            "so reads cannot say which stand still. A rise may really be a smaller fall, and a "
+            "taxon that is not listed may have changed. A column of total load would tell (--load)."
         )
-    untested = found.untested[~found.untested["term"].str.contains("]:| \\| ")]
+    untested = found.untested.query("is_main")
     if len(untested):
         yield f"Not tested for changes: {explain(untested)}."
     if len(found.left_out) > found.samples / 4:

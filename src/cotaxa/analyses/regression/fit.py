@@ -17,6 +17,8 @@ from cotaxa.study.subjects import is_nested
 CONFIDENCE = 0.95
 FEWEST_UNITS = 2.5
 """The effective number that a contrast must rest on. Two against sixty are 2.1, and three 3.3."""
+LEAST_SHARE = 1e-6
+"""Of a response's variance, added to its residuals', which all vanish where its values tie."""
 _TINY = 1e-9
 
 
@@ -88,6 +90,7 @@ class Regression:
         self._basis, self._dual = basis @ whiten, solved @ whiten
         self._to_basis = self._turn.T / sizes[kept] @ whiten
         self.values, self._residuals = values, values - self.fitted(values)
+        self._least = LEAST_SHARE * _squares(values - values.mean(axis=0)) / len(values) + 1e-30
         self._samples = np.arange(len(matrix))
         coarsest = [a for a in levels if not any(a is not b and is_nested(a, b) for b in levels)]
         self._coarsest = coarsest or [self._samples]
@@ -147,9 +150,9 @@ class Regression:
         gains = shares / shares.sum() / np.maximum(free, 1e-6)
         leak = parts.fitted.T * gains @ parts.fitted
         freedom = 1 / (gains**2 @ (2 * free - 1) + np.vdot(leak, leak))
-        sums = parts.weights @ self._residuals
+        sums, least = parts.weights @ self._residuals, self._least * (weights @ weights)
         sums *= sums
-        robust, alike = np.stack([gains, np.ones_like(gains)]) @ sums * working + 1e-30
+        robust, alike = np.stack([gains, np.ones_like(gains)]) @ sums * working + least
         own, spare = Variance(robust, np.full(robust.size, freedom)), free.sum() - freedom
         if spare < 0.5:
             return own
