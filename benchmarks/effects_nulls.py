@@ -17,7 +17,7 @@ from cotaxa.seeds import rng_for
 SIZES = [(5, 5, 10), (30, 30, 10), (5, 5, 300), (10, 10, 300), (30, 30, 300), (5, 55, 300)]
 SIZES += [(5, 5, 5000), (30, 30, 5000)]
 CLUSTERED = {
-    "barlow-keto": (["cage", "mouse"], "cage", ["diet", "site"], "day"),
+    "barlow-keto": (["cage", "mouse"], "cage", ["site"], "day"),
     "jacobs-families": (["family"], "family", [], None),
     "twins-uk": (["family", "subject", "plate"], "family", [], None),
     "twins-uk, by plate": (["family", "subject", "plate"], "plate", [], None),
@@ -92,6 +92,8 @@ def clustered(repeats: int) -> Iterator[dict[str, object]]:
             arm = pd.Series(
                 rng.permutation(codes.max() + 1)[codes] % 2 == 1, about.index, name="arm"
             )
+            if name == "barlow-keto" and arm.groupby(about["diet"]).nunique().max() == 1:
+                continue  # one deal in ten gives the real diets
             design = about[covariates], about[levels]
             options = {"group": arm, "time": about[time] if time else None}
             null = cotaxa.effects(counts, *design, **options)

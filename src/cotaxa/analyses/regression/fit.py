@@ -185,14 +185,16 @@ class Regression:
             return _squares(columns) - _squares(removed @ columns)
 
         freedom = parents.size - removed.power(2).sum() - scatter(parts.fitted).sum()
+        deeper = self._within(weights, finer) if inside else None
         if freedom < 0.5:
-            return None
+            return deeper
         residuals = self._residuals
-        for other in (each for each in self._coarsest if each is not level):
+        for other in (each for each in self._coarsest if not is_nested(level, each)):
             means = indicators(other, 1 / np.bincount(other)[other]) @ residuals
             residuals = residuals - means[other]
-        values = scatter(parts.weights @ residuals) / freedom * parts.variances.sum()
-        return Variance(values, np.full(values.size, freedom))
+        values = np.abs(scatter(parts.weights @ residuals)) / freedom * parts.variances.sum()
+        found = Variance(values + self._least * (weights @ weights), np.full(values.size, freedom))
+        return pooled(found, deeper) if deeper else found
 
     def _contributions(
         self, weights: Array, level: IntArray, counted: Sequence[int] | None = None
