@@ -12,6 +12,7 @@ import cotaxa
 from benchmarks.effects_designs import cohorts, commonest, populations, study
 from benchmarks.measure import show
 from cotaxa.analyses.effects.result import Effects
+from cotaxa.arrays import Array
 from cotaxa.seeds import rng_for
 
 SIZES = [(5, 5, 10), (30, 30, 10), (5, 5, 300), (10, 10, 300), (30, 30, 300), (5, 55, 300)]
@@ -41,7 +42,8 @@ def shuffled(repeats: int) -> Iterator[dict[str, object]]:
     for first, second, taxa in SIZES:
         finds, size = [], first + second
         for number in range(repeats // (1 + 3 * (taxa > 300))):
-            rng, parts = rng_for(0, first, second, taxa, number), []
+            rng = rng_for(0, first, second, taxa, number)
+            parts: list[Array] = []
             while sum(part.shape[1] for part in parts) < (taxa if taxa > 300 else 1):
                 values = tables[rng.integers(len(tables))].sample(size, random_state=rng).to_numpy()
                 parts.append(values[:, (values > 0).sum(axis=0) >= max(size / 10, 3)])

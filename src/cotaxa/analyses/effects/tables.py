@@ -20,26 +20,32 @@ VISIT_COLUMNS = ["taxon", "time", *COLUMNS[1:], "visit", "measure"]
 def select(fits: list[Fit], fdr: float) -> tuple[list[Fit], dict[str, pd.DataFrame]]:
     """The contrasts with their q-values, and each term's test as a whole.
 
-    Contrasts are selected one by one. Where a term has several, none is selected before the term
-    as a whole has a finding, so that many pairs or visits give no more chances of a false one.
+    Many pairs or visits must not give more chances of a false finding. So no contrast is selected
+    before its family has a finding as a whole, and none within a level before the term itself or
+    its interaction with that level's column has one.
     """
     families: dict[tuple[str, str], list[Fit]] = {}
-    for fit in fits:
+    for fit in sorted(fits, key=lambda fit: fit.contrast.within is not None):
         within = fit.contrast.within.column if fit.contrast.within else ""
         families.setdefault((fit.contrast.term, within), []).append(fit)
     selected, overall = [], {}
+    least: dict[frozenset[str], float] = {}
     for (term, within), family in families.items():
         p = _simes(np.array([fit.taxa["p"] for fit in family]))
         each = np.array([sign_q_values(fit.taxa["z"].to_numpy(), least=1) for fit in family])
         whole = np.minimum(q_values(p), len(family) * each.min(axis=0)) if family[1:] else each[0]
-        if not within:
+        columns, gate = frozenset(d.column for d in family[0].contrast.differences), whole.min()
+        if within:
+            parents = [least[key] for key in (columns, columns | {within}) if key in least]
+            gate = max(gate, min(parents, default=0))
+        else:
             overall[term] = pd.DataFrame({"p": p, "q": whole, "selected": whole <= fdr})
-        for fit, q in zip(family, np.maximum(each, whole.min()), strict=True):
-            if fit.contrast.is_bend:
-                continue
-            parts = fit.taxa["differs_in"].where(q <= fdr, "")
-            taxa = fit.taxa.assign(q=q, selected=q <= fdr, differs_in=parts)
-            selected.append(fit._replace(taxa=taxa))
+            least[columns] = gate
+        for fit, q in zip(family, np.maximum(each, gate), strict=True):
+            if not fit.contrast.is_bend:
+                parts = fit.taxa["differs_in"].where(q <= fdr, "")
+                taxa = fit.taxa.assign(q=q, selected=q <= fdr, differs_in=parts)
+                selected.append(fit._replace(taxa=taxa))
     return selected, overall
 
 

@@ -157,7 +157,8 @@ def _each_group(found: Effects, lead: Row) -> str:
     if not rows["selected"].any():
         return ""
     told = (
-        f"{size(row, interval=False) if row['selected'] else 'not shown to differ'} {phrases(each)[1]}"
+        (size(row, interval=False) if row["selected"] else "not shown to differ")
+        + f" {phrases(each)[1]}"
         for row, each in zip(_each(rows), own, strict=True)
     )
     return f" {_capital(phrases(own[0])[0])}, it is {series(told)}."

@@ -9,6 +9,8 @@ from cotaxa.arrays import Array
 
 RATIOS = np.exp(np.arange(0, 8, 0.25))
 """The values that the ratio of the two variances may take."""
+IMAGINED = 3
+"""Responses spread evenly over those, which are added when the prior is fitted."""
 STEPS = 50
 _LOG_HALVES = np.linspace(-2, 15, 400)
 _PRECISIONS = -np.log(polygamma(1, np.exp(_LOG_HALVES)))
@@ -38,8 +40,8 @@ def pooled(own: Variance, lower: Variance) -> Variance:
     likelihood = np.exp(loglik - loglik.max(axis=1, keepdims=True))
     prior = np.ones(RATIOS.size)
     for _ in range(STEPS):
-        prior = prior * (1 / (likelihood @ prior) @ likelihood) + 1 / RATIOS.size
-    others = np.maximum(prior - _normalised(likelihood * prior), 1 / RATIOS.size)
+        prior = prior * (1 / (likelihood @ prior) @ likelihood) + IMAGINED / RATIOS.size
+    others = np.maximum(prior - _normalised(likelihood * prior), IMAGINED / RATIOS.size)
     posterior = _normalised(likelihood * others)
     mean = np.vecdot(posterior, logs)
     spread = np.vecdot(posterior, (logs - mean[:, None]) ** 2) + polygamma(1, total / 2)
