@@ -45,9 +45,9 @@ def test_the_first_screen_tells_how_the_design_was_read_and_explains_bins():
     counts = pd.DataFrame({"Dorea": [3, 1, 1, 1], "Uknown": [1, 3, 3, 3]})
     about = pd.DataFrame({"arm": ["a", "a", "b", None], "age": [20, 30, 40, 55]})
     table, ledger = apply_filters(Table.from_frame(counts, about), [])
-    design, bins, _ = data_section(
+    design, bins, *_ = data_section(
         Dataset.of(table, group="arm", covariates=["age"]), ledger, {}
     ).parts
-    assert "arm (“a” in 2 samples, “b” in 1 sample; missing in 1)" in design.finding
+    assert "arm (“a” 2, “b” 1; missing in 1)" in design.finding
     assert "age (numbers from 20 to 55)" in design.finding
     assert "“Uknown” is a bin of reads that could not be named, 62.5%" in bins.finding

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Reference:
-    """An article. What could not be confirmed of it is left empty.
+    """An article. What is not known of it is left empty.
 
     >>> HOLMES.cited
     'Holmes et al. 2012'
@@ -29,17 +29,15 @@ class Reference:
 
     @property
     def cited(self) -> str:
-        """As the text cites it, without brackets. A work without authors goes by its title."""
+        """As the text cites it, without brackets."""
         names = [author.partition(",")[0] for author in self.authors]
-        if not names:
-            return f"“{' '.join(self.title.split()[:3])}” {self.year}"
         who = " and ".join(names) if len(names) < 3 else f"{names[0]} et al."
         return f"{who} {self.year}"
 
     @property
     def text(self) -> str:
         names = ", ".join(re.sub(r"[,.]|(?<=\.) ", "", author) for author in self.authors)
-        lead = f"{names} ({self.year}). {self.title}" if names else f"{self.title} ({self.year})"
+        lead = f"{names} ({self.year}). {self.title}"
         issue = f"({self.number})" * bool(self.number) + f": {self.pages}" * bool(self.pages)
         where = f"{self.journal} {self.volume}{issue}".strip()
         link = f"https://doi.org/{self.doi}" if self.doi else self.url
@@ -47,7 +45,7 @@ class Reference:
 
     @property
     def bibtex(self) -> str:
-        first = unicodedata.normalize("NFKD", (*self.authors, self.title)[0].split()[0])
+        first = unicodedata.normalize("NFKD", self.authors[0].split()[0])
         fields = {
             "author": " and ".join(self.authors),
             "title": f"{{{self.title}}}",
@@ -103,14 +101,14 @@ BLONDEL = Reference(
     doi="10.1088/1742-5468/2008/10/P10008",
 )
 DEPENDENCE_STRUCTURE = Reference(
-    (),
-    2022,
+    ("Li, S.", "Shi, J.", "Albert, P.", "Fang, H.-B."),
+    2023,
     "Dependence structure analysis and its application in human microbiome",
     "Mathematics",
     volume="11",
     number="1",
     pages="9",
-    url="https://www.mdpi.com/2227-7390/11/1/9",
+    doi="10.3390/math11010009",
 )
 DERSIMONIAN_LAIRD = Reference(
     ("DerSimonian, R.", "Laird, N."),
@@ -156,6 +154,10 @@ SHAIKH_BEYENE = Reference(
     2017,
     "Statistical models and computational algorithms for discovering relationships in microbiome "
     "data",
+    "Statistical Applications in Genetics and Molecular Biology",
+    volume="16",
+    number="1",
+    pages="1-12",
 )
 SNAKEMAKE = Reference(
     ("Mölder, F.", "Jablonski, K. P.", "Letcher, B.", "others"),

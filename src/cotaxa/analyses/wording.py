@@ -42,6 +42,15 @@ def number(value: float, style: str = ",") -> str:
     return format(value, style).replace("-", "\N{MINUS SIGN}")
 
 
+def rounded(value: float) -> str:
+    """To two significant digits, without an exponent where Python can do without.
+
+    >>> rounded(0.01234), rounded(1234)
+    ('0.012', '1,200')
+    """
+    return number(float(f"{value:.2g}"), ",g")
+
+
 def sentence(text: str) -> str:
     """With a capital first letter. Unlike Jinja's `capitalize`, it leaves the others alone."""
     return text.strip()[:1].upper() + text.strip()[1:]
@@ -51,6 +60,7 @@ FILTERS: dict[str, Callable[..., str]] = {
     "count": count,
     "number": number,
     "p_value": p_value,
+    "rounded": rounded,
     "sentence": sentence,
     "series": series,
     "signed": signed,

@@ -7,17 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cotaxa.analyses.prose import Prose
 from cotaxa.analyses.section import Listing, Part, Section
-from cotaxa.analyses.wording import count, series
 from cotaxa.files import PathLike
 from cotaxa.study.dataset import Dataset
-from cotaxa.study.design import Design
 from cotaxa.tables.filters import SKIPPED_DEPTH
 from cotaxa.tables.labels import describe_taxa
 from cotaxa.tables.lineages import RANKS, clades, names_nothing
 from cotaxa.tables.table import Table
 
-MOST_LEVELS = 5
 MOST_DROPPED = 1_000
 """So many of the dropped taxa can be looked up."""
 COLOURED_RANKS = ("phylum", "class", "order", "family")
@@ -44,119 +42,27 @@ def data_section(
         listings.append(
             Listing(f"{caption} that were dropped", rows, "dropped.tsv", kind == "sample")
         )
-    alerts = [*table.assumptions, *(check.text for check in design.checks)]
     if sources := [pd.read_csv(path, sep="\t", dtype=str) for path in source_files]:
         rows = pd.concat(sources)
         rows["address"] = rows["address"].str.replace(r"^(.{200}).+", r"\1…", regex=True)
         listings.append(Listing("Where the data came from", rows, "source/"))
-    kept = _kept(dataset, ledger)
-    added_up = f"Taxa were added up to the rank of {entry.get('rank')}. " * ("rank" in entry)
-    steps = "; ".join(step for step in ledger["step"][1:] if step != SKIPPED_DEPTH)
-    filtered = f"The table was filtered in this order: {steps}. " * bool(steps)
+    depth, bins = np.median(table.matrix.sum(axis=1)), taxa[taxa["unclassified"]]
+    prose = Prose(__file__, table=table, design=design, ledger=ledger, entry=entry, depth=depth)
+    parts = [Part("Design", prose("the_design"))]
+    if len(bins):
+        words = prose("unnamed", bins), [prose("about_unnamed", bins)]
+        parts.append(Part("Unnamed reads", *words, folded=True))
+    reading = [*notes, *table.notes, prose("shares")]
+    parts.append(Part("The study", entry.get("description") or "", folded=True))
+    parts.append(Part("What was read and kept", "", reading, [], listings, folded=True))
     return Section(
         "Data and filters",
-        finding=added_up + kept,
-        alerts=alerts,
-        paragraphs=[
-            *notes,
-            *table.notes,
-            "Every share in this report is a share of what the filters kept.",
-        ],
-        listings=listings,
-        parts=[
-            Part("Design", _design(design)),
-            *_bins(taxa),
-            Part("The study", entry.get("description") or ""),
-        ],
+        finding=prose("finding"),
+        alerts=[*table.assumptions, *(check.text for check in design.checks)],
+        parts=parts,
         taxa=_with_dropped(taxa, table),
-        methods=f"{added_up}{filtered}{kept} {_grouping(design)}".strip(),
+        methods=prose("methods", [step for step in ledger["step"][1:] if step != SKIPPED_DEPTH]),
     )
-
-
-def _kept(dataset: Dataset, ledger: pd.DataFrame) -> str:
-    table = dataset.table
-    first, last = ledger.iloc[0], ledger.iloc[-1]
-    sentence = "The filters kept " + " and ".join(
-        f"all {last[kind]:,} {kind}"
-        if last[kind] == first[kind]
-        else f"{last[kind]:,} of {first[kind]:,} {kind}"
-        for kind in ("samples", "taxa")
-    )
-    share = f"{last['reads'] / first['reads']:.1%}".replace("100.0", "100")
-    if table.kind == "counts":
-        depth = np.median(table.matrix.sum(axis=1))
-        return f"{sentence}, with {share} of the reads (median {depth:,.0f} per sample)."
-    return f"{sentence}, with {share} of the total abundance. The values are proportions."
-
-
-def _grouping(design: Design) -> str:
-    """The levels of grouping and the batches, and which of them were found."""
-    sentences = []
-    if design.clusters.shape[1]:
-        levels = [f"{name} ({level.nunique():,})" for name, level in design.clusters.items()]
-        sentences.append(
-            f"The samples come from {count(design.n_subjects, 'subject')} ({design.unit})."
-            if design.subject is not None and len(levels) == 1
-            else f"The samples are grouped by {series(levels, len(levels))}, into "
-            f"{count(design.n_units, 'independent unit')}."
-        )
-    if batches := [repr(name) for name in design.found if name in design.covariates]:
-        sentences.append(f"Comparisons were adjusted for {series(batches, len(batches))}.")
-    if design.found:
-        sentences.append(
-            f"Not declared, but found in the metadata by a test of variance components: "
-            f"{series(map(repr, design.found), len(design.found))}."
-        )
-    return " ".join(sentences)
-
-
-def _design(design: Design) -> str:
-    sentences = [_grouping(design)]
-    if design.subject is None and design.time is not None:
-        sentences.append("The samples are taken as one series.")
-    elif design.subject is None:
-        sentences.append("No column marks subjects. If some samples share one, give --subject.")
-    if design.group is not None:
-        sentences.append(f"Groups: {_column(design.group)}.")
-    if columns := [_column(c) for name, c in design.covariates.items() if name not in design.found]:
-        sentences.append(f"Covariates: {'; '.join(columns)}.")
-    if design.formula:
-        sentences.append(f"Formula: {design.formula}.")
-    if design.time is not None:
-        unit = f", in {design.time_unit}s" * bool(design.time_unit)
-        visits = f"{design.time.name} ({', '.join(design.visits.values())})"
-        is_few = len(design.visits) <= MOST_LEVELS
-        sentences.append(f"Time: {visits if is_few else _column(design.time) + unit}.")
-    return " ".join(filter(None, sentences))
-
-
-def _column(column: pd.Series) -> str:
-    if column.dtype != "category":
-        values = f"numbers from {column.min():.4g} to {column.max():.4g}"
-    elif len(sizes := column.value_counts(sort=False)) > MOST_LEVELS:
-        values = f"{len(sizes):,} categories"
-    else:
-        values = ", ".join(f"“{level}” in {count(size, 'sample')}" for level, size in sizes.items())
-    missing = int(column.isna().sum())
-    return f"{column.name} ({values}{f'; missing in {missing:,}' * bool(missing)})"
-
-
-def _bins(taxa: pd.DataFrame) -> list[Part]:
-    bins = taxa[taxa["unclassified"]]
-    if bins.empty:
-        return []
-    names = series((f"“{label}”" for label in bins["label"]), 2)
-    are = "is a bin" if len(bins) == 1 else "are bins"
-    finding = (
-        f"{names} {are} of reads that could not be named, "
-        f"{bins['abundance'].sum():.1%} of a sample on average."
-    )
-    meaning = (
-        "Such a bin is not an organism: it pools whatever the classifier could not place. It stays "
-        "in the analysis, because its reads are part of each sample. But it often goes together "
-        "with the named taxa whose relatives it holds, so its results are flagged and come last."
-    )
-    return [Part("Unnamed reads", finding, [meaning])]
 
 
 def _kept_taxa(table: Table) -> pd.DataFrame:

@@ -152,7 +152,7 @@ def test_a_table_with_nothing_to_test_is_still_described(parts, spread):
     whole = community(counts, **parts, rng=0)
     assert (
         "the median richness is 3 taxa"
-        in text.section(whole, Table.from_frame(pd.DataFrame(counts))).parts[0].finding
+        in text.section(whole, Table.from_frame(pd.DataFrame(counts))).parts[1].finding
     )
     assert len(list(figures.draw(whole))) == 3 + ("time" in parts)
 

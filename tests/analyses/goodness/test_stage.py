@@ -8,6 +8,7 @@ import pytest
 from cotaxa import ConvergenceError, DirichletMultinomial, DMMixture, LogisticNormal, Table
 from cotaxa.analyses.goodness import assessment, stage
 from cotaxa.analyses.goodness.figures import draw
+from cotaxa.analyses.goodness.result import with_objections
 from cotaxa.analyses.goodness.text import section
 from cotaxa.analyses.models import stage as models
 from cotaxa.analyses.style import house_style
@@ -46,7 +47,7 @@ def drawn(result, table):
     return [drawing.name for drawing in drawings]
 
 
-def test_the_true_family_wins_and_is_adequate_for_any_split(tmp_path):
+def test_the_true_family_wins_and_is_not_rejected_for_any_split(tmp_path):
     counts = simulated(160)
     people = pd.DataFrame({"person": [f"p{k // 2}" for k in range(160)]}, counts.index)
     table = Table.from_frame(counts, people)
@@ -65,9 +66,12 @@ def test_the_true_family_wins_and_is_adequate_for_any_split(tmp_path):
     assert list(rows["family"]) == ["logistic_normal", "dirichlet"]
     assert list(rows["samples_tested"]) == [80, 80]
     assert rows["p_value"][0] > 0.05 == rows["p_value"][1]
+    assert rows[["best", "verdict"]].to_numpy().tolist() == [
+        [True, "not rejected"],
+        [False, "rejected"],
+    ]
     assert section(result, table).finding.startswith(
-        "Of 2 families of distributions, the logistic normal describes this table best. "
-        "It is adequate"
+        "Of 2 families, the logistic normal describes the whole table best. It is not rejected"
     )
     assert drawn(result, table) == ["family_ranking", "best_model_misfit", "quantiles_whole"]
 
@@ -91,8 +95,8 @@ def test_proportions_with_zeros_skip_count_families_and_cap_samples():
     assert not row["rejection_rate_informative"]
     assert "Steps 1-4 say nothing" in row["note"]
     page = section(result, table)
-    assert "It is not adequate (p ≤ 0.05)" in page.finding
-    assert "tests use 60 samples" in " ".join(page.parts[0].paragraphs)
+    assert "It is rejected (p ≤ 0.05)" in page.finding
+    assert "tested on 60 samples" in page.methods
     assert np.isnan(page.parts[0].listings[0].rows["Rejection rate"][0])
 
 
@@ -101,39 +105,31 @@ def test_the_verdict_says_when_it_rests_on_part_of_the_samples():
     table = Table.from_frame(pd.DataFrame(DirichletMultinomial([2, 3, 5, 9]).sample(300, rng=0)))
     families = ("dirichlet", "dirichlet_multinomial")
     page = section(run(table, families, QUICK.model_copy(update={"max_samples": 60})), table)
-    assert "the test of fit on 60 of the samples does not reject it" in page.finding
-    assert page.limit.startswith("With the 60 samples ranked")
-
-
-def test_a_rejected_family_is_not_called_indistinguishable_from_an_adequate_one():
-    table = Table.from_frame(simulated(80))
-    result = run(table)
-    [whole] = result.compositions
-    tied = replace(whole, comparison=whole.comparison.assign(tied_with_best=True))
-    page = section(replace(result, compositions=(tied,)), table)
-    assert page.finding.endswith("tied with the Dirichlet, which the test rejects.")
-    assert "told apart" not in page.limit
+    assert "not rejected on 60 samples" in page.finding
+    assert "1 other predicts new samples about as well" in page.finding
+    assert "The ranking used 60 of the samples" in page.methods
 
 
 def test_the_headline_agrees_with_the_focus_the_types_and_the_power():
     table = Table.from_frame(simulated(120, parts=7))
     result = run(table, ["logistic_normal"])
-    whole, focus = result.compositions
 
-    def headline(on_whole, on_focus, pairs=0.3, **changes):
-        parts = []
-        for each, p in ((whole, on_whole), (focus, on_focus)):
-            test = replace(each.tests[each.best], pvalue=p, detectable=pairs)
-            parts.append(replace(each, tests={each.best: test}))
-        return section(replace(result, compositions=tuple(parts), **changes), table).finding
+    def page(on_focus="not rejected", *, distinct=False, rate=0.0, detectable=0.7):
+        shared = {"detectable": detectable, "rejection_rate": rate}
+        shared["rejection_rate_informative"] = True
+        parts = [
+            replace(each, comparison=each.comparison.assign(verdict=verdict, **shared))
+            for each, verdict in zip(result.compositions, ("not rejected", on_focus), strict=True)
+        ]
+        parts[1].comparison["fails_on"] = "zeros"
+        parts = with_objections(parts, result.models, distinct_types=distinct)
+        return section(replace(result, compositions=tuple(parts)), table)
 
-    assert "It is adequate" in headline(0.5, 0.5) and "off by 0.3" in headline(0.5, 0.5)
-    for found, reason in [
-        (headline(0.5, 0.05), "rejected for the focus composition"),
-        (headline(0.5, 0.5, distinct_types=True), "distinct types"),
-        (headline(0.5, 0.5, pairs=1.0), "only gross misfit"),
-    ]:
-        assert reason in found and "It is adequate" not in found
+    assert "but" not in page().finding and "can miss an error of 0.7" in page().limit
+    assert "but that family is rejected for the focus" in page("rejected").finding
+    assert "distinct types" in page(distinct=True).finding
+    assert "a published test rejects it" in page(rate=0.9).finding
+    assert "only gross misfit" in page(detectable=1.0).limit
 
 
 def test_the_chosen_mixture_is_ranked_and_tested():
@@ -147,6 +143,8 @@ def test_the_chosen_mixture_is_ranked_and_tested():
     assert (best.family, single.tied_with_best) == ("dm_mixture", False)
     assert best.p_value > 0.05 == single.p_value
     assert best.loglik == pytest.approx(mixture.loglik(counts))
+    page = section(found, Table.from_frame(counts))
+    assert "Of 2 families" in page.finding and "2 families were ranked" in page.methods
     weight = found.compositions[0].intervals["dm_mixture"].parameters.loc["weight[1]"]
     assert weight.ci_low < 0.6 < weight.ci_high
     assert weight.standard_error == pytest.approx(0.05, abs=0.02)  # binomial, with 100 samples
@@ -162,9 +160,7 @@ def test_a_very_wide_table_is_tested_on_its_most_abundant_taxa(monkeypatch):
     assert whole.tests["logistic_normal"].pvalue > 0.05 == whole.tests["dirichlet"].pvalue
     assert len(whole.intervals["dirichlet"].parameters) == 9
     assert len(whole.intervals["logistic_normal"].taus) == 15
-    assert "for 6 of the taxa" in " ".join(
-        [(page := section(result, table)).finding, *page.paragraphs]
-    )
+    assert "the 6 most abundant taxa" in section(result, table).methods
     assert drawn(result, table)
 
 
@@ -174,7 +170,7 @@ def test_a_tiny_table_is_skipped_without_failing(tmp_path):
     stage.write(result, table, tmp_path)
     page = section(result, table)
     assert not page.failures
-    assert "5 or more samples, and there are 3" in page.finding
+    assert "5 or more samples, and the table has 3" in page.finding
     assert drawn(result, table) == []
 
 

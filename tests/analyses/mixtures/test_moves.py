@@ -4,7 +4,6 @@ import pandas as pd
 from cotaxa.analyses.mixtures.assignment import membership_table
 from cotaxa.analyses.mixtures.figures import draw_moves
 from cotaxa.analyses.mixtures.moves import find_moves
-from cotaxa.analyses.mixtures.text_moves import describe_moves
 from cotaxa.study.design import Design
 
 TYPES = [1, 0, 0, 1, 1, 1, 0]
@@ -16,9 +15,7 @@ def test_steps_are_counted_in_order_of_time_and_within_subjects():
     moves = find_moves(ASSIGNED, Design.parse(ASSIGNED, subject=list("aaabbbb"), time=WEEKS))
     assert moves.table["steps"].tolist() == [1, 1, 0, 1]
     assert moves.table["share"].tolist() == [0.5, 0.5, 0, 1]
-    finding = describe_moves(moves).finding
-    assert "2 weeks later, the type stays the same in 67% of 3 steps, against 44%" in finding
-    assert "from type 1 to 2 (1, and 0 the other way)" in describe_moves(moves).paragraphs[0]
+    assert (moves.lag, moves.staying, moves.by_chance) == ("2 weeks", 2 / 3, 4 / 9)
     assert [text.get_text() for text in draw_moves(moves).figure.axes[0].texts] == list("1101")
 
 

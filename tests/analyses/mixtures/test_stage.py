@@ -59,15 +59,16 @@ def test_planted_types_are_found_and_described(result, table):
     assert richest.tolist() == ["Blautia", "Dorea"]
     assert types.grouping.counts.to_numpy().tolist() == [[40, 0], [0, 18]]
     text = text_of(result, table)
-    assert "distinct types" in text and "has 2 types, of 40 and 20 samples. All are stable" in text
+    assert result.verdict.verdict == "distinct" and "as 2 types, with 2 stable" in text
     assert "Type 2 is led by Dorea" in text
     shares = table.data.div(table.data.sum(axis=1), axis=0)["Dorea"]
     dorea = types.contrasts.set_index("taxon").loc["Dorea", ["share_a", "share_b"]]
     assert list(dorea) == pytest.approx([shares[:40].mean(), shares[40:].mean()], abs=1e-3)
-    naming = [each for each in section(result, table).parts[0].listings if each.names_samples]
+    listings = (each for part in section(result, table).parts for each in part.listings)
+    naming = [each for each in listings if each.names_samples]
     assert [each.file for each in naming] == ["mixtures/assignments.tsv"]
     assert "differ by diet" in text
-    assert "largest tried" not in text
+    assert "raise max_k" not in text
 
 
 def test_files_do_not_depend_on_the_split(result, table, tmp_path):
@@ -104,16 +105,24 @@ def test_one_component_comes_out_as_one(subjects, repeats):
     assert result.types.mixture.k == 1
     if repeats > 1:
         assert result.types.selection["laplace"].idxmin() > 0
-        assert "disagree" in text_of(result, table)
+        assert not result.verdict.criteria_agree
 
 
 def test_invented_clusters_are_a_continuum_and_the_largest_k_is_flagged():
     table = Table.from_frame(pd.DataFrame(DirichletMultinomial(np.ones(30)).sample(100, rng=0)))
     result = run(table, SMALL.model_copy(update={"k": 3}))
     assert result.types.clusters["stability"].max() < 0.6
-    assert "a continuum, cut into 3 parts" in text_of(result, table)
-    assert "distinct types" not in text_of(result, table)
-    assert "largest tried" in text_of(result, table)
+    text = text_of(result, table)
+    assert result.verdict.verdict == "continuum" and "3 parts may only cut up a continuum" in text
+    assert "is led by" not in text and not section(result, table).facts
+    assert "raise max_k" in text
+
+
+@pytest.mark.parametrize("settings", [{"k": 1}, {"max_k": 1}], ids=str)
+def test_one_type_by_request_is_no_evidence_against_types(table, settings):
+    result = run(table, SMALL.model_copy(update=settings))
+    assert result.verdict.verdict == "untested"
+    assert section(result, table).finding == "Not tested: the settings ask for one type."
 
 
 def test_heldout_scores_come_from_the_training_samples_alone(table):

@@ -49,7 +49,7 @@ def composition(table: Table, design: Design) -> pd.DataFrame:
         keys["level"] = in_stretches(column, design)
         if design.time is not None and design.time.name != column.name:
             keys["visit"] = in_stretches(design.time, design)
-    by = [each.array[totals > 0] for _, each in keys.items()]
+    by = [each[totals > 0] for _, each in keys.items()]
     groups = sums[totals > 0].set_axis(names.cat.categories, axis=1).groupby(by, observed=True)
     rows = [
         (level, visit, len(own), rank, clade, share)

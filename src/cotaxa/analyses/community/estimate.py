@@ -14,6 +14,7 @@ from cotaxa.analyses.community.depth import MEASURES, common_depth, diversity, r
 from cotaxa.analyses.community.distances import gower, principal_coordinates
 from cotaxa.analyses.community.permanova import explained, p_values
 from cotaxa.analyses.community.result import Community
+from cotaxa.analyses.monte_carlo import LEVEL
 from cotaxa.analyses.multiple_testing import q_values
 from cotaxa.analyses.regression import regress
 from cotaxa.arrays import IntArray
@@ -29,7 +30,8 @@ from cotaxa.tables.transforms import refuse_transformed
 MOST_SAMPLES = 20_000
 """Of a larger table, distances are between so many, spread evenly over the units."""
 TEST_COLUMNS = ["term", "r2", "p", "dispersion_p", "freedom", "units", "least_p"]
-DIVERSITY_COLUMNS = ["measure", "term", "difference", "ci_low", "ci_high", "p", "q"]
+TEST_COLUMNS += ["verdict", "spread_differs"]
+DIVERSITY_COLUMNS = ["measure", "term", "difference", "ci_low", "ci_high", "p", "q", "selected"]
 
 
 def community(
@@ -135,7 +137,7 @@ def estimate_community(
             known = np.isin(deep, deep_and_known)
             matrix = matrix[np.ix_(known, known)]
         found = p_values(matrix, terms, own, settings.permutations, rng)
-        tests = sizes.join(found).reset_index(names="term")[TEST_COLUMNS]
+        tests = _judged(sizes.join(found)).reset_index(names="term")[TEST_COLUMNS]
 
     axes = [f"axis_{number}" for number in range(1, len(shares) + 1)]
     ordination = np.full((len(totals), len(axes)), np.nan)
@@ -156,6 +158,13 @@ def estimate_community(
     )
 
 
+def _judged(tests: pd.DataFrame) -> pd.DataFrame:
+    """A term is untested if no rearrangement of its units could give a p-value at the level."""
+    is_testable = tests["least_p"] <= LEVEL
+    verdict = np.select([~is_testable, tests["p"] <= LEVEL], ["untested", "differs"], "not shown")
+    return tests.assign(verdict=verdict, spread_differs=tests["dispersion_p"] <= LEVEL)
+
+
 def _explained(
     values: sparse.csr_array, design: Design, rows: IntArray, settings: Settings
 ) -> pd.DataFrame:
@@ -170,4 +179,5 @@ def _differences(design: Design, measures: pd.DataFrame) -> pd.DataFrame:
     if varying.empty:
         return pd.DataFrame(columns=DIVERSITY_COLUMNS)
     rows = regress(design, varying).rename(columns={"response": "measure"})
-    return rows.assign(q=q_values(rows["p"].to_numpy(np.float64)))[DIVERSITY_COLUMNS]
+    q = q_values(rows["p"].to_numpy(np.float64))
+    return rows.assign(q=q, selected=q <= LEVEL)[DIVERSITY_COLUMNS]

@@ -20,12 +20,13 @@ class Community:
     """By sample: `richness`, `shannon` and `inverse_simpson` among `depth` reads. A sample with
     far fewer reads than the others has none."""
     diversity_tests: pd.DataFrame
-    """For each `measure` and `term`: the `difference` with `ci_low` and `ci_high` (95%), `p`, and
-    `q` over all rows."""
+    """For each `measure` and `term`: the `difference` with `ci_low` and `ci_high` (95%), `p`, `q`
+    over all rows, and whether it is `selected` at 0.05."""
     ordination: pd.DataFrame
     """By sample: the first principal coordinates, at a common depth."""
     tests: pd.DataFrame
-    """For each `term`: `r2`, the `p` of PERMANOVA, and the `dispersion_p` of unequal spread."""
+    """For each `term`: `r2`, the `p` of PERMANOVA with its `verdict` ("differs", "not shown" or
+    "untested"), and the `dispersion_p` of unequal spread with `spread_differs`."""
     composition: pd.DataFrame
     """The `mean_share` of the largest clades in each group."""
     axis_shares: pd.Series

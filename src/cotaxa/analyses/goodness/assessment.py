@@ -48,8 +48,10 @@ class Assessment:
     def too_small(self) -> str:
         """Why nothing but Steps 1-4 can be done, if so."""
         count = np.unique(self.subjects).size
-        kind = "samples" if count == self.subjects.size else "subjects"
-        reason = f"Testing and ranking need {LEAST_SUBJECTS} or more {kind}, and there are {count}."
+        kind = "samples" if count == self.subjects.size else "independent units"
+        reason = (
+            f"Testing and ranking need {LEAST_SUBJECTS} or more {kind}, and the table has {count}."
+        )
         return reason if count < LEAST_SUBJECTS else ""
 
     @property

@@ -74,11 +74,9 @@ def _ranking(compositions: list[CompositionResult], titles: dict[str, str]) -> D
     return Drawing(
         "family_ranking",
         figure,
-        "Left: how much worse each family predicts held-out samples than the best does, with two "
-        "standard errors. Filled points tie with the best. Right: how far the data lie from each "
-        "fitted family in six aspects, in standard deviations of its own simulated tables. A star "
-        "marks a misfit beyond chance (p ≤ 0.05 over the six). A flexible family is held to a "
-        "tighter standard, so these numbers do not rank the families.",
+        "Left: how much worse each family predicts held-out samples than the first, with two "
+        "standard errors. Filled points tie with it. Right: misfit in six aspects, starred where "
+        "beyond chance. A flexible family is held to a tighter standard, so misfits do not rank.",
     )
 
 

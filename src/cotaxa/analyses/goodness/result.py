@@ -1,6 +1,7 @@
 """The tests and the ranking of every family, gathered for each composition."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from cotaxa.analyses.goodness.replicates import JointFitTest
 from cotaxa.analyses.models.focus import WHOLE, FamilyFit
 from cotaxa.analyses.monte_carlo import LEVEL
 from cotaxa.families.base import Model
+from cotaxa.families.counts.mixture.model import DMMixture
 
 COLUMNS = [
     *("family", "parts", "loglik", "heldout_score", "p_value", "rejection_rate", "composition"),
@@ -23,8 +25,11 @@ COLUMNS = [
     *("rejection_rate_informative", "rejection_rate_se"),
     *("rejection_rate_mannwhitney", "rejection_rate_chisquared"),
     *("loglik_measure", "pseudocount", "note"),
+    *("best", "verdict", "detectable", "objection"),
 ]
 UNINFORMATIVE = "Steps 1-4 say nothing here: the cdf is about 0 at most samples, whatever the fit."
+MOSTLY = 0.5
+"""A rejection rate that a true model hardly ever reaches, unlike the paper's 5%."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +55,8 @@ class CompositionResult:
 
     @property
     def best(self) -> str:
-        """Of the families that tie for best, the first that is not rejected, or else the first."""
-        tied = self.comparison[self.comparison["tied_with_best"]]
-        return str(next(iter([*tied["family"][tied["p_value"] > LEVEL], *tied["family"]]), ""))
+        """The best family, or "" if none could be ranked."""
+        return str(next(iter(self.comparison["family"][self.comparison["best"]]), ""))
 
     @property
     def title(self) -> str:
@@ -76,10 +80,8 @@ class ModelComparison:
     settings: ComparisonSettings
     models: dict[tuple[str, str], Model]
     """By family and composition."""
-    distinct_types: bool = False
-    """Whether the `mixtures` stage found distinct types."""
     borrows_mixture: bool = False
-    """Whether that stage's mixture was ranked."""
+    """Whether the `mixtures` stage's mixture was ranked."""
 
     @property
     def table(self) -> pd.DataFrame:
@@ -114,6 +116,10 @@ def gather(
     whole = dict.fromkeys(["rank", "replicates", "failed_refits", "samples_tested"], "Int64")
     flags = dict.fromkeys(["tied_with_best", "rejection_rate_informative"], "boolean")
     comparison = pd.DataFrame(rows, columns=COLUMNS).astype(whole | flags)
+    comparison = comparison.sort_values("rank", kind="stable", ignore_index=True)
+    # Of the families that tie, the best is the first that is not rejected, or else the first.
+    tied = comparison[comparison["tied_with_best"]]
+    best = [*tied.index[tied["verdict"] == "not rejected"], *tied.index][:1]
     return CompositionResult(
         name=composition.name,
         taxa=tuple(assessment.taxa),
@@ -124,11 +130,38 @@ def gather(
         tested=assessment.tested_rows.size,
         ranked=assessment.ranked_rows.size,
         skipped=skipped,
-        comparison=comparison.sort_values("rank", kind="stable", ignore_index=True),
+        comparison=comparison.assign(best=comparison.index.isin(best)),
         tests=tests,
         intervals=intervals,
         sequenced=composition.kind == "counts",
     )
+
+
+def with_objections(
+    compositions: Sequence[CompositionResult],
+    models: Mapping[tuple[str, str], Model],
+    *,
+    distinct_types: bool,
+) -> Iterator[CompositionResult]:
+    """With what else in the run speaks against each family that its own test does not reject."""
+    foci = [each.comparison for each in compositions[1:]]
+    rejected = {name for rows in foci for name in rows["family"][rows["verdict"] == "rejected"]}
+
+    def objection(row: Any) -> str:
+        if row.verdict != "not rejected":
+            return ""
+        model, is_whole = models[row.family, row.composition], row.composition == WHOLE
+        is_clustered = isinstance(model, DMMixture) or getattr(model, "n_clusters", 1) > 1
+        if is_whole and row.family in rejected:
+            return "rejected for a focus"
+        if is_whole and distinct_types and not is_clustered:
+            return "distinct types"
+        is_often = row.rejection_rate > MOSTLY and row.rejection_rate_informative
+        return "rejection rate" if is_often else ""
+
+    for each in compositions:
+        objections = list(map(objection, each.comparison.itertuples()))
+        yield replace(each, comparison=each.comparison.assign(objection=objections))
 
 
 def _row(
@@ -139,12 +172,15 @@ def _row(
         "loglik": fit.loglik,
         "loglik_measure": fit.measure,
         "pseudocount": fit.pseudocount,
+        "verdict": "untested",
     }
     notes = [f"Not fitted: {fit.failure}" if fit.failure else note]
     if test is not None:
         aspects = test.aspects.sort_values("z", ascending=False)
         row |= {
             "p_value": test.pvalue,
+            "verdict": "rejected" if test.pvalue <= LEVEL else "not rejected",
+            "detectable": test.detectable,
             "misfit_z": test.statistic,
             "fails_on": ", ".join(aspects.index[aspects["p_adjusted"] <= LEVEL]),
             "replicates": test.null_distribution.size,

@@ -11,7 +11,12 @@ import pandas as pd
 from cotaxa.analyses.arguments import as_dataset
 from cotaxa.analyses.goodness import ComparisonSettings as ComparisonSettings
 from cotaxa.analyses.goodness.assessment import Assessment
-from cotaxa.analyses.goodness.result import CompositionResult, ModelComparison, gather
+from cotaxa.analyses.goodness.result import (
+    CompositionResult,
+    ModelComparison,
+    gather,
+    with_objections,
+)
 from cotaxa.analyses.mixtures.stage import MixtureResult
 from cotaxa.analyses.models import ModelSettings
 from cotaxa.analyses.models.focus import FamilyFit, Focus
@@ -152,8 +157,9 @@ def combine(
     )
     titles = {name: FAMILIES[name].title for name in models.compositions[0].fits}
     distinct = bool(mixtures and mixtures.types and mixtures.types.distinct)
+    compared = tuple(with_objections(compared, models.models, distinct_types=distinct))
     return ModelComparison(
-        compared, titles, tuple(failures), settings, models.models, distinct, chosen is not None
+        compared, titles, tuple(failures), settings, models.models, chosen is not None
     )
 
 

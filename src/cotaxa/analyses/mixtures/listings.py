@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from cotaxa.analyses.listings import listed
+from cotaxa.analyses.lists import series
 from cotaxa.analyses.mixtures.drivers import classified
 from cotaxa.analyses.mixtures.stage import MixtureResult, equality_table
 from cotaxa.analyses.mixtures.types import CommunityTypes
@@ -19,8 +21,8 @@ def type_listings(
     result: MixtureResult, types: CommunityTypes, table: Table
 ) -> Iterator[tuple[str, Listing]]:
     def listing(caption: str, rows: pd.DataFrame, file: str, **names: str) -> tuple[str, Listing]:
-        shown = rows[list(names)].rename(columns=names)
-        return file, Listing(caption, shown, f"mixtures/{file}.tsv", "sample_id" in names)
+        path = f"mixtures/{file}.tsv"
+        return file, listed(caption, rows, names, path, names_samples="sample_id" in names)
 
     yield listing(
         "Criteria for each number of types. For Laplace, BIC and AIC, lower is better.",
@@ -43,7 +45,7 @@ def type_listings(
             "clusters",
             cluster="Type",
             samples="Samples",
-            subjects="Subjects",
+            subjects="Independent units",
             weight="Weight",
             alpha_sum="Alpha sum",
             stability="Stability",
@@ -81,6 +83,17 @@ def type_listings(
             cluster="Type",
             probability="Probability",
         )
+    if result.moves is not None:
+        yield listing(
+            "Moves between types",
+            result.moves.table.query("steps > 0"),
+            "moves",
+            from_cluster="From type",
+            to_cluster="To type",
+            steps="Steps",
+            share="Share of those from it",
+            subjects="Subjects",
+        )
     rows = equality_table(types, table)
     blocks = rows[rows["block_size"] > 1].groupby(["cluster", "block"], as_index=False)
     if blocks.ngroups:
@@ -89,7 +102,7 @@ def type_listings(
             blocks.agg(
                 size=("block_size", "first"),
                 share=("block_share", "first"),
-                taxa=("taxon", lambda taxa: _some_taxa(taxa, table)),
+                taxa=("taxon", lambda taxa: series(map(table.display, taxa), LISTED_IN_BLOCK)),
             ),
             "equalities",
             cluster="Type",
@@ -98,10 +111,3 @@ def type_listings(
             share="Expected share of each",
             taxa="Taxa",
         )
-
-
-def _some_taxa(taxa: pd.Series, table: Table) -> str:
-    names = ", ".join(map(table.display, taxa.head(LISTED_IN_BLOCK)))
-    return (
-        names if len(taxa) <= LISTED_IN_BLOCK else f"{names} and {len(taxa) - LISTED_IN_BLOCK} more"
-    )

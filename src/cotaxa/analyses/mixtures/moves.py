@@ -17,6 +17,20 @@ class Moves(NamedTuple):
     lag: str
     """The median time between visits, in words."""
 
+    @property
+    def staying(self) -> float:
+        """The share of steps that end in the type in which they began."""
+        rows = self.table
+        same = rows["from_cluster"] == rows["to_cluster"]
+        return float(rows["steps"][same].sum() / rows["steps"].sum())
+
+    @property
+    def by_chance(self) -> float:
+        """That share, if the next type did not depend on the last."""
+        ends = ("from_cluster", "to_cluster")
+        leaving, arriving = (self.table.groupby(end)["steps"].sum() for end in ends)
+        return float(leaving @ arriving / leaving.sum() ** 2)
+
 
 def find_moves(assignments: pd.DataFrame, design: Design) -> Moves | None:
     """None without two types, or without a visit that follows another.

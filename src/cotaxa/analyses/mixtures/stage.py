@@ -10,6 +10,7 @@ from cotaxa.analyses.mixtures import MixtureSettings as MixtureSettings
 from cotaxa.analyses.mixtures.moves import Moves, find_moves
 from cotaxa.analyses.mixtures.reads import NoCountsError, read_counts
 from cotaxa.analyses.mixtures.types import CommunityTypes, Start, TypeSearch
+from cotaxa.analyses.mixtures.verdict import Verdict, verdict_of
 from cotaxa.arrays import Array
 from cotaxa.families.composition import as_amounts
 from cotaxa.files import PathLike, write_tsv
@@ -26,6 +27,7 @@ class MixtureResult:
     """None if the stage does not apply to this table."""
     skipped: str = ""
     moves: Moves | None = None
+    verdict: Verdict | None = None
 
 
 def tasks(
@@ -50,7 +52,8 @@ def combine(
         return MixtureResult(settings, subject, group, None, plan)
     types = plan.combine(results, threads)
     moves = find_moves(types.assignments, dataset.design)
-    return MixtureResult(settings, subject, group, types, moves=moves)
+    verdict = verdict_of(types, k_is_set=bool(settings.k))
+    return MixtureResult(settings, subject, group, types, moves=moves, verdict=verdict)
 
 
 def write(result: MixtureResult, table: Table, folder: PathLike) -> None:
@@ -65,10 +68,7 @@ def write(result: MixtureResult, table: Table, folder: PathLike) -> None:
     write_tsv(types.drivers, home / "drivers.tsv")
     write_tsv(types.contrasts, home / "contrasts.tsv")
     write_tsv(types.ordination, home / "ordination.tsv")
-    separation = types.separation
-    verdict = {"k": types.mixture.k, "distinct": types.distinct, "p_value": types.pvalue}
-    verdict |= {"statistic": separation.statistic, "samples_tested": separation.samples}
-    write_tsv(pd.DataFrame([verdict]), home / "separation.tsv")
+    write_tsv(pd.DataFrame([result.verdict]), home / "separation.tsv")
     write_tsv(equality_table(types, table), home / "equalities.tsv")
     if result.moves is not None:
         write_tsv(result.moves.table, home / "moves.tsv")

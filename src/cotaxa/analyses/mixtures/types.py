@@ -42,6 +42,8 @@ from cotaxa.tables.transforms import refuse_transformed
 
 FEWEST_TO_CUT = 20
 """With fewer subjects, sampled repeatedly, the parts of a continuum are sets of individuals."""
+STABLE = 0.75
+"""The least mean Jaccard index of a stable type."""
 
 Start: TypeAlias = list[tuple[Criteria, MixtureParameters]]
 """One search for each k."""
@@ -280,5 +282,6 @@ def _cluster_table(
             "alpha_sum": model.alpha.sum(axis=1),
             "stability": jaccard.mean(),
             "stability_se": jaccard.sem(),
+            "stable": jaccard.mean() >= STABLE,
         }
     )
