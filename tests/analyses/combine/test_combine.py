@@ -6,6 +6,7 @@ import pytest
 
 from cotaxa import CotaxaError, Table, combine, effects, network
 from cotaxa.analyses.combine.pooling import pool
+from cotaxa.analyses.combine.text import section
 from cotaxa.analyses.effects.stage import EffectsResult, write
 from cotaxa.cli.main import main
 from cotaxa.tables.write import write_taxa
@@ -158,3 +159,11 @@ def test_the_command_reads_folders_without_samples_and_replaces_nothing_unasked(
     assert main(command) == 1
     assert main([*command, "--force"]) == 0
     assert main(["combine", *map(str, folders), "--out", str(folders[0]), "--force"]) == 1
+
+
+def test_the_report_words_what_holds_and_what_one_study_lacks():
+    studies = {"a": study(0, {1: 2}), "b": study(1, {1: 2}, taxa=[*GENERA[:25], "Alone"])}
+    found = section(combine(studies))
+    assert found.finding.startswith("Of 25 shared taxa, 1 change holds")
+    assert f"Higher: {GENERA[1]}." in found.finding
+    assert found.parts[-1].finding.startswith("2 taxa are in only one study")

@@ -168,3 +168,13 @@ def test_two_cages_cannot_show_a_difference():
 def test_an_unknown_distance_is_refused():
     with pytest.raises(CotaxaError, match="bray-curtis"):
         community([[1, 2], [3, 4]], distance="unifrac")
+
+
+def test_a_slope_of_diversity_is_given_with_its_unit():
+    rng = np.random.default_rng(0)
+    ph = pd.Series(rng.uniform(4, 8, 80), name="pH")
+    counts = pd.DataFrame(rng.poisson(np.c_[np.exp(ph), np.full((80, 5), 50)]))
+    whole = community(counts, ph, rng=0)
+    assert (
+        "lower per unit of pH (" in text.section(whole, Table.from_frame(counts)).parts[1].finding
+    )

@@ -176,7 +176,7 @@ def test_a_tiny_table(people, tmp_path):
     result = run(table, stage.MixtureSettings(), **DESIGN)
     stage.write(result, table, tmp_path)
     assert pd.read_csv(tmp_path / "mixtures/selection.tsv", sep="\t")["k"].tolist() == [1, 2, 3]
-    assert "one community type" in text_of(result, table)
+    assert result.verdict.verdict == "untested" and "too few" in text_of(result, table)
     assert " nan" not in text_of(result, table)
     with house_style():
         assert len(list(draw(result, table))) == 5

@@ -74,5 +74,5 @@ def _differences(result: Community) -> pd.DataFrame:
     if len(rows):
         used = complete_rows(result.design) & result.diversity["richness"].notna().to_numpy()
         contrasts = Terms.of(result.design.take(used)).contrasts()
-        meanings = {each.name(): describe(each) for each in contrasts}
+        meanings = {each.name(): describe(each) for each in contrasts if not each.is_bend}
     return rows.assign(measure=rows["measure"].map(MEASURES), meaning=rows["term"].map(meanings))
