@@ -53,7 +53,7 @@ def _samples(values: Array | sparse.csr_array) -> list[Array]:
 def _skip_steps(samples: list[Array]) -> bool:
     """Whether values tie but never differ by one. Among reads both are about as common."""
     skips = 0
-    for sample in samples:
+    for sample in (each for each in samples if each.min() != 1):  # a 1 is a step up from 0
         gaps = np.diff(np.sort(sample), prepend=0)
         skips += int(min((gaps == 0).sum(), (gaps > 0).sum()) >= 5 and not (gaps == 1).any())
     return skips >= max(3, len(samples) / 20)

@@ -144,7 +144,7 @@ def estimate_effects(dataset: Dataset, fdr: float, ids: pd.Index | None = None) 
     ]
     visits = [rows for fit in fits if (rows := tables.visit_rows(fit, taxa)) is not None]
     used = (samples.lacks == "").to_numpy()
-    aside = {"reason": samples.reasons, "present_in": np.count_nonzero(values[used], axis=0)}
+    aside = {"reason": samples.reasons, "present_in": (values > 0)[used].sum(axis=0)}
     return Effects(
         tables.stacked(
             [tables.rows_of(f, taxa) for f in fits if not f.contrast.is_pairwise], tables.COLUMNS

@@ -27,7 +27,9 @@ class Fit(NamedTuple):
 def fit_contrasts(samples: Samples, terms: Terms) -> Iterator[Fit]:
     """Main effects come from the additive model, and all else from the full one."""
     levels, values = levels_of(samples.design), samples.scores.values
-    logs = np.log(np.maximum(samples.reads, 0.5)) - samples.scores.scale
+    logs = np.maximum(samples.reads, 0.5)  # a zero is half a read
+    np.log(logs, out=logs)
+    logs -= samples.scores.scale
     loadings, visible = loadings_of(samples.scores), visible_slopes(logs, values)
     present = samples.present
     prevalence = present.mean(axis=0)

@@ -22,10 +22,11 @@ class TwoParts:
     def __init__(self, samples: Samples, logs: Array, matrix: Array, levels: Sequence[IntArray]):
         self._present = present = samples.present
         self._counts = present.sum(axis=0)
-        amounts = (logs - np.einsum("ij,ij->j", logs, present) / self._counts) * present
+        amounts = logs - np.einsum("ij,ij->j", logs, present) / self._counts
+        amounts *= present
         matrix = np.column_stack([matrix, np.log(samples.totals / samples.totals.mean())])
         self._varies = self._counts < len(present)
-        self._presence = Regression(matrix, levels, present[:, self._varies])
+        self._presence = Regression(matrix, levels, present.compress(self._varies, axis=1))
         self._amount = Regression(matrix, levels, amounts)
 
     def tests(self, contrast: Array, shift: Shift, signs: Array) -> pd.DataFrame:

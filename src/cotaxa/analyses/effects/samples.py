@@ -43,7 +43,9 @@ class Samples:
             raise NothingTestedError(f"No sample is left: most lack {lacks.mode()[0]}.")
         if not rows.all():
             values, design = values[rows], design.take(rows)
-        reads = as_reads(values * (values > NEGLIGIBLE * values.sum(axis=1, keepdims=True)))
+        if (tiny := (values > 0) & (values < NEGLIGIBLE * values.sum(axis=1)[:, None])).any():
+            values = np.where(tiny, 0, values)
+        reads = as_reads(values)
         totals = reads.sum(axis=1)
         reasons = _reasons(reads, totals, design)
         tested = (reasons == "").to_numpy()

@@ -30,11 +30,10 @@ def log_abundances(samples: Samples, regression: Regression) -> Array:
     """Linearised about the fit of `regression`, by steps of Gauss and Newton."""
     scores = samples.scores
     response: Array = scores.values / loadings_of(scores)
-    fitted, offsets = regression.fitted(response), np.zeros(1)
-    pending = np.arange(response.shape[1])
-    tolerance = TOLERANCE * np.minimum(response.std(axis=0), 1)
+    fitted, pending = regression.fitted(response), np.arange(response.shape[1])
+    steps, tolerance = _spread(fitted), TOLERANCE * np.minimum(_spread(response), 1)
     for _ in range(STEPS):
-        moved = (fitted - offsets).std(axis=0) > tolerance[pending]
+        moved = steps > tolerance[pending]
         if not moved.any():
             break
         pending, fitted = pending[moved], fitted[:, moved]
@@ -42,7 +41,13 @@ def log_abundances(samples: Samples, regression: Regression) -> Array:
         aligned = scores_given(samples.reads[:, pending], scores.scale + offsets)
         response[:, pending] = offsets + aligned.values / loadings_of(aligned)
         fitted = regression.fitted(response[:, pending])
+        steps = (fitted - offsets).std(axis=0)
     return response
+
+
+def _spread(columns: Array) -> Array:
+    """Of columns whose mean is about 0."""
+    return np.asarray(np.sqrt(np.einsum("ij,ij->j", columns, columns) / len(columns)))
 
 
 def secant(found: Estimate, refined: Array, loadings: Array) -> Array:
@@ -54,9 +59,8 @@ def secant(found: Estimate, refined: Array, loadings: Array) -> Array:
 
 
 def visible_slopes(logs: Array, values: Array) -> Array:
-    """How far the `logs` of the counts move for each unit of score. A zero is half a read."""
-    centred = values - values.mean(axis=0)
-    slopes = np.einsum("ij,ij->j", centred, logs) / np.einsum("ij,ij->j", centred, centred)
+    """How far the `logs` of the counts move for each unit of the scores, whose mean is 0."""
+    slopes = np.einsum("ij,ij->j", values, logs) / np.einsum("ij,ij->j", values, values)
     return np.asarray(np.maximum(slopes, LEAST_LOADING))
 
 

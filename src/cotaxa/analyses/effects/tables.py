@@ -115,6 +115,8 @@ def _first_difference(contrast: Contrast) -> dict[str, str]:
 def stacked(frames: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
     """Within each frame, the strongest evidence comes first."""
     if not frames:
-        return pd.DataFrame(columns=columns).astype({"selected": bool})
+        return pd.DataFrame(np.empty((0, len(columns)), dtype=object), columns=columns).assign(
+            selected=False
+        )
     ordered = [frame.sort_values(["q", "p"], kind="stable")[columns] for frame in frames]
     return pd.concat(ordered, ignore_index=True)

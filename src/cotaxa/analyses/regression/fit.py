@@ -17,8 +17,8 @@ from cotaxa.study.subjects import is_nested
 CONFIDENCE = 0.95
 FEWEST_UNITS = 2.5
 """The effective number that a contrast must rest on. Two against sixty are 2.1, and three 3.3."""
-LEAST_SHARE = 1e-6
-"""Of a response's variance, added to its residuals', which all vanish where its values tie."""
+LEAST_SHARE = 1e-8
+"""Of a response's mean square, added to its residuals', which all vanish where its values tie."""
 _TINY = 1e-9
 
 
@@ -49,7 +49,7 @@ class Estimate(NamedTuple):
 class _Contributions(NamedTuple):
     """What each cluster adds to a contrast's error, for the clusters that take part in it."""
 
-    weights: sparse.csr_array
+    weights: sparse.csc_array
     """Clusters by samples, scaled so that each cluster's sum has working variance 1."""
     variances: Array
     """Before that scaling."""
@@ -89,8 +89,9 @@ class Regression:
         whiten = np.linalg.inv(np.linalg.cholesky(basis.T @ solved)).T
         self._basis, self._dual = basis @ whiten, solved @ whiten
         self._to_basis = self._turn.T / sizes[kept] @ whiten
-        self.values, self._residuals = values, values - self.fitted(values)
-        self._least = LEAST_SHARE * _squares(values - values.mean(axis=0)) / len(values) + 1e-30
+        self.values, self._residuals = values, self.fitted(values)
+        np.subtract(values, self._residuals, out=self._residuals)
+        self._least = LEAST_SHARE * _squares(values) / len(values) + 1e-30
         self._samples = np.arange(len(matrix))
         coarsest = [a for a in levels if not any(a is not b and is_nested(a, b) for b in levels)]
         self._coarsest = coarsest or [self._samples]
@@ -200,12 +201,15 @@ class Regression:
         self, weights: Array, level: IntArray, counted: Sequence[int] | None = None
     ) -> _Contributions:
         """Their working variance has all levels in it, or only those that are `counted`."""
-        sums, variances = indicators(level, weights), indicators(level) @ weights**2
+        variances = np.bincount(level, weights**2).astype(np.float64)
         for k in range(len(self._levels)) if counted is None else counted:
-            variances += (sums @ self._roots[k].T).power(2).sum(axis=1)
-        used = np.flatnonzero(variances > _TINY * variances.max())
-        scaled = sparse.diags_array(variances[used] ** -0.5) @ sums[used]
-        return _Contributions(scaled, variances[used], scaled @ self._basis, used)
+            variances += (indicators(level, weights) @ self._roots[k].T).power(2).sum(axis=1)
+        is_used = variances > _TINY * variances.max()
+        scales = np.where(is_used, variances, np.inf) ** -0.5
+        scaled = indicators(np.maximum(is_used.cumsum() - 1, 0)[level], weights * scales[level])
+        return _Contributions(
+            scaled, variances[is_used], scaled @ self._basis, np.flatnonzero(is_used)
+        )
 
 
 def _squares(columns: Array) -> Array:

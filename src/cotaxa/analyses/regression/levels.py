@@ -35,10 +35,10 @@ def levels_of(design: Design) -> list[IntArray]:
     return sorted(distinct.values(), key=np.max)
 
 
-def indicators(labels: IntArray, weights: Array | None = None) -> sparse.csr_array:
+def indicators(labels: IntArray, weights: Array | None = None) -> sparse.csc_array:
     """Clusters by samples: each sample's weight, or 1, in the row of its cluster."""
     values = np.ones(labels.size) if weights is None else weights
-    return sparse.csr_array((values, (labels, np.arange(labels.size))))
+    return sparse.csc_array((values, labels, np.arange(labels.size + 1)))
 
 
 def variance_ratios(levels: Sequence[IntArray], basis: Array, values: Array) -> Array:

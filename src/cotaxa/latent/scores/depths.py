@@ -42,6 +42,8 @@ def as_reads(values: Array) -> Array:
 
 def _above_threshold(counts: Array) -> Array:
     """Counts in units of the least one, if a pipeline has set all smaller counts to zero."""
+    if (counts == 1).any():
+        return counts
     least = counts[counts > 0].min()
     cut = least > 1 and not counts.all() and (counts == least).sum() >= TIES_AT_THRESHOLD
     return counts / least if cut else counts
