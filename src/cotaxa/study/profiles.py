@@ -58,5 +58,6 @@ def _scores(matrix: sparse.csr_array) -> tuple[Array, Array]:
     logs = np.log(np.maximum(shares, least / 2))
     logs -= logs.mean(axis=0)
     ratios = np.where(shares > 0, logs - np.median(logs, axis=1, keepdims=True), -np.inf)
-    scores = ndtri((rankdata(ratios.round(9), axis=0) - 0.5) / samples)
+    halves = (2 * rankdata(np.asfortranarray(ratios.round(9)), axis=0) - 2).astype(np.int64)
+    scores = ndtri(np.arange(1, 2 * samples) / (2 * samples))[halves]
     return scores - scores.mean(axis=0), np.log(depths)

@@ -6,6 +6,7 @@ these from the models, which then take a difference in depth for a difference in
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -47,7 +48,8 @@ def refuse_transformed(values: Array | sparse.csr_array) -> None:
 def _samples(values: Array | sparse.csr_array) -> list[Array]:
     """The values above zero in each of some samples from all over the table."""
     rows = sparse.csr_array(values[:: values.shape[0] // _SAMPLES_TO_JUDGE + 1])
-    return [row for row in np.split(rows.data.astype(float), rows.indptr[1:-1]) if row.size]
+    cells, ends = rows.data.astype(float), rows.indptr.tolist()
+    return [cells[start:end] for start, end in pairwise(ends) if end > start]
 
 
 def _skip_steps(samples: list[Array]) -> bool:

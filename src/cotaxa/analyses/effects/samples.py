@@ -17,6 +17,8 @@ FEWEST_SUBJECTS = 3
 FEWEST_TAXA = 5
 MOST_TAXA = 50_000
 MOST_CYCLES = 50
+ROUGH = 0.01
+"""The tolerance of the margins. A test is valid on any scores, so rough ones will do."""
 NEGLIGIBLE = 1e-20
 """A share below this counts as a zero, which keeps logarithms in range."""
 
@@ -62,7 +64,12 @@ class Samples:
         reads = reads if tested.all() else reads[:, tested]
         scale = totals if design.load is None else totals / checked_load(design.load)
         return cls(
-            design, reads, totals, scores_given(reads, np.log(scale)[:, None]), lacks, reasons
+            design,
+            reads,
+            totals,
+            scores_given(reads, np.log(scale)[:, None], ROUGH),
+            lacks,
+            reasons,
         )
 
     @cached_property

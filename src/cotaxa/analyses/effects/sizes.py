@@ -7,7 +7,7 @@ change is found as rank regression finds it: as the offset that leaves no change
 import numpy as np
 import pandas as pd
 
-from cotaxa.analyses.effects.samples import Samples
+from cotaxa.analyses.effects.samples import ROUGH, Samples
 from cotaxa.analyses.regression import Estimate, Regression
 from cotaxa.arrays import Array, BoolArray
 from cotaxa.latent.scores import Scores, scores_given
@@ -38,7 +38,7 @@ def log_abundances(samples: Samples, regression: Regression) -> Array:
             break
         pending, fitted = pending[moved], fitted[:, moved]
         offsets = np.clip(fitted - fitted.mean(axis=0), -LARGEST_OFFSET, LARGEST_OFFSET)
-        aligned = scores_given(samples.reads[:, pending], scores.scale + offsets)
+        aligned = scores_given(samples.reads[:, pending], scores.scale + offsets, ROUGH)
         response[:, pending] = offsets + aligned.values / loadings_of(aligned)
         fitted = regression.fitted(response[:, pending])
         steps = (fitted - offsets).std(axis=0)

@@ -48,10 +48,10 @@ def latent_scores(reads: Array, tables: IntArray | None = None) -> Scores:
     )
 
 
-def scores_given(reads: Array, scale: Array) -> Scores:
+def scores_given(reads: Array, scale: Array, tolerance: float = TOLERANCE) -> Scores:
     """The scores at a known log `scale`: one column, or one for each taxon."""
     parts = [
-        _score(margins) for margins in deconvolve(reads, reference_reads(reads, scale), TOLERANCE)
+        _score(margins) for margins in deconvolve(reads, reference_reads(reads, scale), tolerance)
     ]
     values, loadings, *others = (np.concatenate(part) for part in zip(*parts, strict=True))
     return Scores(values.T, scale, loadings[:, None], *others)
