@@ -55,7 +55,9 @@ def measure(find: Finder) -> dict[str, float]:
             each for each in every if each != name and each.split("-")[0] == name.split("-")[0]
         ]
         pooled = (
-            z[others].fillna(0) @ sizes[others] ** 0.5 / (z[others].notna() @ sizes[others]) ** 0.5
+            z[others].fillna(0)
+            @ sizes[others] ** 0.5
+            / (1.0 * z[others].notna() @ sizes[others]) ** 0.5
         )
         signs = find(counts, case)
         agreements += list(signs * pooled[signs.index] > 1.96)

@@ -17,6 +17,8 @@ from cotaxa.study.formulas import formula_columns, renamed
 from cotaxa.study.variables import Difference, Level, Variable, categories, numbers, times
 
 MOST_REGRESSORS = 1000
+MOST_CROSSINGS = 6
+"""Of the signs `*` and `:` in one product, each of which may double its terms."""
 MOST_CONTRASTS = 200
 """A term with more is compared only with its reference levels."""
 
@@ -58,10 +60,13 @@ class Contrast(NamedTuple):
     @property
     def sides(self) -> tuple[BoolArray, BoolArray] | None:
         """The samples of the level and of the reference, if it compares just two sets."""
-        first, inside = self.differences[0], self.within.members if self.within else True
-        if len(self.differences) > 1 or first.level is None or first.reference is None:
+        first, *others = self.differences
+        levels = [first.level, first.reference, *([self.within] if self.within else [])]
+        sets = [each.members for each in levels if each and each.members is not None]
+        if others or len(sets) < len(levels):
             return None
-        return first.level.members & inside, first.reference.members & inside
+        inside = sets[2] if self.within else True
+        return sets[0] & inside, sets[1] & inside
 
     def name(self, *, as_pair: bool = False) -> str:
         """Such as `age`, `diet[fat]:genotype[KO]`, `diet[fat] | genotype[KO]` or `diet[b - c]`."""
@@ -193,6 +198,10 @@ def _asked(design: Design, variables: Mapping[str, Variable]) -> list[tuple[str,
         # It sees only names of our own making, and expands them without evaluating anything.
         names = formula_columns(design.formula)
         safe = renamed(design.formula, lambda name: f"x{names.index(name)}").replace("`", "")
+        if any(part.count("*") + part.count(":") > MOST_CROSSINGS for part in _summands(safe)):
+            raise CotaxaError(
+                f"The formula crosses too many columns. The limit is {MOST_CROSSINGS + 1}."
+            )
         return [
             tuple(names[int(factor.expr[1:])] for factor in term.factors)
             for term in Formula(f"0 + {safe}")
@@ -201,6 +210,18 @@ def _asked(design: Design, variables: Mapping[str, Variable]) -> list[tuple[str,
     groups = [str(name) for name in columns.select_dtypes("category") if str(name) in variables]
     time = [] if design.time is None else [str(design.time.name)]
     return [tuple(dict.fromkeys([*groups[:1], *time]))] if time else []
+
+
+def _summands(formula: str) -> list[str]:
+    """A sum in brackets stays whole.
+
+    >>> _summands("a*(b+c)+d")
+    ['a*(b+c)', 'd']
+    """
+    depths = np.cumsum([(sign == "(") - (sign == ")") for sign in formula])
+    return "".join(
+        "|" if s == "+" and not d else s for s, d in zip(formula, depths, strict=True)
+    ).split("|")
 
 
 def _coding(variable: Variable, term: tuple[str, ...]) -> Array:

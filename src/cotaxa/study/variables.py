@@ -27,7 +27,8 @@ class Level(NamedTuple):
     label: str
     heights: Array
     """Its row of the variable's `basis`."""
-    members: BoolArray
+    members: BoolArray | None
+    """Its samples. A knot of a curve has none of its own."""
     time: float | None = None
 
     @property
@@ -95,9 +96,11 @@ def times(
     """Each visit, or each knot of a curve, against the first. Three or more also have a slope."""
     name, values = str(column.name), column.to_numpy()
     knots, basis = _spline(values, values.size // VALUES_PER_VISIT, subjects)
-    rows = np.eye(knots.size)
+    rows, are_visits = np.eye(knots.size), np.isin(values, knots).all()
     levels = [
-        Level(name, labels.get(knot, f"{knot:g}"), row, values == knot, knot)
+        Level(
+            name, labels.get(knot, f"{knot:g}"), row, values == knot if are_visits else None, knot
+        )
         for knot, row in zip(knots.tolist(), rows, strict=True)
     ]
     differences = [_between(level, levels[0], False) for level in levels[1:]]

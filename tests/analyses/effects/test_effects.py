@@ -183,6 +183,8 @@ def test_absent_taxa_and_incomplete_samples_are_accounted_for():
         ({"covariates": ARMS.assign(site=ARMS["arm"])}, "confounded with other"),
         ({"covariates": ARMS, "subject": np.arange(80) // 40}, "too few independent"),
         ({"covariates": np.arange(80) // 79}, "too few independent units"),
+        ({"covariates": ARMS, "formula": "arm + exec('x')"}, "cannot be read"),
+        ({"covariates": ARMS, "formula": "*".join(["arm"] * 9)}, "too many columns"),
         ({"group": np.arange(80)}, "80 different values"),
     ],
 )
@@ -226,3 +228,116 @@ def test_a_real_shift_along_a_gradient_is_not_removed_as_chance(shared):
     rows = changes(found, "antibiotics[Yes]").loc[["Roseburia hominis", "Roseburia inulinivorans"]]
     assert rows["selected"].all()
     assert (rows["ci_high"] < 0).all()
+
+
+def test_a_bloom_changes_no_other_taxon(paper_counts):
+    rng, second = np.random.default_rng(0), np.arange(160) >= 80
+    counts = paper_counts.iloc[rng.permutation(289)[:160], :80].to_numpy()
+    left = rng.binomial(counts, np.where(second, 0.1, 1)[:, None])
+    bloom = (counts - left).sum(axis=1) + rng.poisson(counts.sum(axis=1) / 50)
+    found = cotaxa.effects(np.column_stack([bloom, left]), group=second)
+    assert 0 in set(found.selected["taxon"])
+    assert len(found.selected) <= 3
+    assert found.terms.at[0, "typical_log2_change"] == pytest.approx(np.log2(0.1), abs=0.3)
+
+
+def test_presence_is_told_from_amount_and_is_sized_by_a_bound():
+    counts = community(raised(80, [1], 2 * SECOND))
+    counts.loc[np.arange(80) % 10 < np.where(SECOND, 9, 2), 0] = 0
+    found = cotaxa.effects(counts, ARMS)
+    rows = changes(found, "arm[b]")
+    assert list(rows.loc[[0, 1], "differs_in"]) == ["presence", "amount"]
+    assert list(rows.loc[[0, 1], "bound"]) == [True, False]
+    logs = np.log2(counts[0].clip(lower=0.5))
+    assert rows.at[0, "log2_fold_change"] == pytest.approx(
+        logs[SECOND].mean() - logs[~SECOND].mean(), rel=0.3
+    )
+    assert rows.at[0, "ci_low"] == -np.inf
+    groups = found.by_group.query("taxon == 0").set_index("level")
+    assert groups["prevalence"].to_dict() == {"a": 0.8, "b": 0.1}
+    shares = (counts[0] / counts.sum(axis=1)).groupby(ARMS["arm"])
+    assert list(groups["mean_share"]) == pytest.approx(list(shares.mean()))
+    assert list(groups["median_share"]) == pytest.approx(list(shares.median()))
+
+
+def test_in_crohns_disease_most_taxa_change_and_akkermansia_in_presence(shared):
+    counts, metadata = study("vandeputte")
+    found = cotaxa.effects(counts, metadata["diagnosis"])
+    rows = changes(found, "diagnosis[CD]")
+    assert "most taxa differ" in found._repr_html_()
+    assert rows.at["Faecalibacterium", "ci_high"] < 0
+    row = rows.loc["Akkermansia"]
+    assert list(row[["differs_in", "bound", "present", "present_in_reference"]]) == [
+        "presence",
+        True,
+        2,
+        33,
+    ]
+    assert -4 < row["log2_fold_change"] < 0
+
+
+def test_two_main_effects_are_no_interaction_and_each_group_has_its_own_contrast():
+    columns = pd.DataFrame({"diet": ["chow", "fat"] * 100, "gene": ["WT"] * 100 + ["KO"] * 100})
+    fat, knocked = (columns["diet"] == "fat").to_numpy(), (columns["gene"] == "KO").to_numpy()
+    logs = raised(200, range(1, 7), -4 * fat - 4 * knocked) + raised(200, [0], 2 * fat * knocked)
+    found = cotaxa.effects(community(logs, depth=5000), columns.assign(x=1), formula="diet * gene")
+    crossed = changes(found, "diet[fat]:gene[KO]").query("selected")["log2_fold_change"]
+    assert crossed.to_dict() == pytest.approx({0: 2}, abs=0.6)
+    own = [changes(found, f"diet[fat] | gene[{g}]").at[0, "log2_fold_change"] for g in ("WT", "KO")]
+    assert own == pytest.approx([0, 2], abs=0.6)
+
+
+def test_a_taxon_that_is_absent_from_both_sides_does_not_follow_the_shift():
+    site, arm = np.repeat(list("xy"), 40), np.tile(list("ab"), 40)
+    counts = community(raised(80, [0], 6 * (arm == "b")))
+    counts.loc[site == "y", 1] = 0
+    found = cotaxa.effects(counts, pd.DataFrame({"arm": arm, "site": site}), formula="arm * site")
+    assert set(changes(found, "arm[b] | site[y]").query("selected").index) == {0}
+
+
+def test_ordered_groups_get_a_trend():
+    step = np.arange(120) % 4
+    dose = pd.Series(pd.Categorical.from_codes(step, list("zyxw"), ordered=True), name="dose")
+    rows = changes(cotaxa.effects(community(raised(120, [0], step / 2)), dose), "dose")
+    assert rows.query("selected")["log2_fold_change"].to_dict() == pytest.approx({0: 0.5}, abs=0.2)
+
+
+def test_a_course_that_returns_is_found_as_a_curve(shared):
+    counts, metadata = study("ecam")
+    genus = counts.columns.str.contains("g__Bifidobacterium")
+    counts = commonest(counts.loc[:, ~genus], 40).assign(bifido=counts.loc[:, genus].sum(axis=1))
+    found = cotaxa.effects(counts, None, metadata["subject"], time=metadata["month"])
+    assert found.overall.set_index("taxon").at["bifido", "q"] < 1e-4
+    course = found.table.query("taxon == 'bifido' and level != ''")["log2_fold_change"].to_numpy()
+    assert course.max() > 2 + max(course[-1], 0)
+
+
+def test_a_crossover_leads_with_the_treatment_or_its_change_from_each_baseline():
+    subject, visit = np.repeat(np.arange(16), 4), np.tile(np.arange(4), 16)
+    diet = pd.Series(np.where((visit // 2 + subject) % 2, "fibre", "control"), name="diet")
+    logs = np.random.default_rng(1).normal(size=(16, 30))[subject]
+    counts = community(logs + raised(64, [0], 3 * (diet == "fibre") * (visit % 2)))
+    assert cotaxa.effects(counts, diet, subject, time=visit // 2).question == "diet"
+    found = cotaxa.effects(counts, diet, subject, time=visit % 2)
+    assert found.question == "diet:time"
+    visits = found.visits.query("taxon == 0").set_index(["measure", "time"])["log2_fold_change"]
+    expected = {("change from baseline", 1): 3, ("at the visit", 0): 0, ("at the visit", 1): 3}
+    assert visits.to_dict() == pytest.approx(expected, abs=1)
+
+
+def test_results_have_labels_a_summary_and_plots():
+    from matplotlib import pyplot
+
+    counts = community(raised(80, [0], 2 * SECOND)).add_prefix("k__Bacteria;g__<b>")
+    found = cotaxa.effects(counts, ARMS)
+    assert found.selected.at[0, "label"] == "<b>0"
+    assert "&lt;b&gt;0 is" in found._repr_html_()
+    assert "<b>" not in found._repr_html_()
+    axes = found.plot().axes[0]
+    assert axes.get_title() == "<b>0"
+    shown = axes.collections[0].get_offsets()[:, 1]
+    np.testing.assert_allclose(shown, 100 * counts.iloc[:, 0] / counts.sum(axis=1))
+    pyplot.close("all")
+    for arguments, message in ((["course"], "no 'course' plot"), ([None, ["x"]], "no taxon 'x'")):
+        with pytest.raises(CotaxaError, match=message):
+            found.plot(*arguments)

@@ -201,3 +201,11 @@ def test_the_latent_copula_has_the_design_or_says_what_it_lacks(table):
     assert found.model.population.subject == "who" and found.note.endswith(": 1.")
     found = fit(group="id")
     assert not found.model.covariates and "too many different values" in found.note
+
+
+def test_the_simulator_keeps_the_runs_reference(table):
+    arms = np.resize(["active", "control"], table.shape[0])
+    table = table.with_metadata(pd.DataFrame({"arm": arms}, table.sample_ids))
+    dataset = Dataset.of(table, group="arm", reference={"arm": "active"})
+    model, _ = models._in_design(table.data, dataset.design, np.random.default_rng(0))
+    assert model.covariates[0].levels == ("active", "control")

@@ -186,11 +186,9 @@ def _question(design: Design, terms: Terms, tested: list[str]) -> str:
         return ":".join(crossed[np.argmax(list(map(len, crossed)))])
     if crossed and design.time is not None and design.subject is not None:
         group, time = (terms.variables[name] for name in crossed[0])
-        has_visits = len(time.levels) == design.time.nunique()
-        periods = pd.Series(time.levels[0].members).groupby(
-            [design.subjects, group.basis.argmax(1)]
-        )
+        first, periods = time.levels[0].members, [design.subjects, group.basis.argmax(axis=1)]
         # In a crossover without a baseline in each period, half of the periods have the first time.
-        if has_visits and periods.mean().between(0, 1, "neither").mean() > 2 / 3:
+        starts = pd.Series(first).groupby(periods).mean() if first is not None else pd.Series([0])
+        if starts.between(0, 1, "neither").mean() > 2 / 3:
             return ":".join(crossed[0])
     return tested[0]

@@ -9,7 +9,7 @@ import pandas as pd
 from cotaxa.analyses.effects.presence import TwoParts
 from cotaxa.analyses.effects.samples import Samples
 from cotaxa.analyses.effects.scale import Shift, shift_of_scale
-from cotaxa.analyses.effects.sizes import loadings_of, log_abundances, secant, sizes, visible_slopes
+from cotaxa.analyses.effects.sizes import loadings_of, log_abundances, secant, sizes
 from cotaxa.analyses.regression import Regression, levels_of
 from cotaxa.arrays import Array
 from cotaxa.study.terms import Contrast, Terms
@@ -27,54 +27,49 @@ class Fit(NamedTuple):
 def fit_contrasts(samples: Samples, terms: Terms) -> Iterator[Fit]:
     """Main effects come from the additive model, and all else from the full one."""
     levels, values = levels_of(samples.design), samples.scores.values
-    logs = np.maximum(samples.reads, 0.5)  # a zero is half a read
-    np.log(logs, out=logs)
-    logs -= samples.scores.scale
-    loadings, visible = loadings_of(samples.scores), visible_slopes(logs, values)
-    present = samples.present
-    prevalence = present.mean(axis=0)
-
-    def fit(contrast: Contrast, regression: Regression, refined: Array, parts: TwoParts) -> Fit:
-        if obstacle := regression.obstacle(contrast.weights):
-            return Fit(contrast, obstacle, pd.DataFrame())
-        found, weights = regression.estimate(contrast.weights), regression.weights(contrast.weights)
-        slopes = secant(found, weights @ refined, loadings)
-        # A taxon feels the shift as far as it is detected in the samples that are compared.
-        local = np.abs(weights) @ present / np.abs(weights).sum()
-        felt, shift = slopes * np.minimum(local / prevalence, 1), Shift()
-        if samples.design.load is None:
-            shift = shift_of_scale(found, felt, contrast.span)
-        found = shift.removed(found, felt)
-        taxa = pd.DataFrame({"z": found.z, "p": found.p})
-        if contrast.is_bend:
-            return Fit(contrast, "", taxa)
-        seen = _seen(samples, contrast)
-        absent = (seen["absent_from"] != "").to_numpy()
-        standard = {"standardised": found.values, "standardised_error": np.sqrt(found.variance)}
-        blocks = [
-            taxa.assign(**standard, freedom=found.freedom),
-            sizes(found, slopes, visible, contrast.span, absent),
-            parts.tests(contrast.weights, shift, np.sign(found.values)),
-        ]
-        return Fit(contrast, "", pd.concat([*blocks, seen], axis="columns"), shift)
-
     contrasts = list(terms.contrasts())
     additive = Regression(terms.additive, levels, values)
-    aligned, parts = (
-        log_abundances(samples, additive),
-        TwoParts(samples, logs, terms.additive, levels),
-    )
-    yield from (fit(each, additive, aligned, parts) for each in contrasts if each.is_main)
+    aligned = log_abundances(samples, additive)
+    parts = TwoParts(samples, terms.additive, levels)
+    yield from (_fit(samples, c, additive, aligned, parts) for c in contrasts if c.is_main)
     if others := [each for each in contrasts if not each.is_main]:
         full = Regression(terms.matrix, levels, values)
         # Scores are curved in log abundance, so two main effects would pass for an interaction.
-        beyond = Regression(terms.matrix, levels, aligned * loadings)
-        refined, parts = (
-            log_abundances(samples, full),
-            TwoParts(samples, logs, terms.matrix, levels),
-        )
+        beyond = Regression(terms.matrix, levels, aligned * loadings_of(samples.scores))
+        refined, parts = log_abundances(samples, full), TwoParts(samples, terms.matrix, levels)
         for each in others:
-            yield fit(each, beyond if len(each.differences) > 1 else full, refined, parts)
+            yield _fit(samples, each, beyond if each.differences[1:] else full, refined, parts)
+
+
+def _fit(
+    samples: Samples, contrast: Contrast, regression: Regression, logs: Array, parts: TwoParts
+) -> Fit:
+    if obstacle := regression.obstacle(contrast.weights):
+        return Fit(contrast, obstacle, pd.DataFrame())
+    found, weights = regression.estimate(contrast.weights), regression.weights(contrast.weights)
+    slopes = secant(found, weights @ logs, loadings_of(samples.scores))
+
+    # A taxon feels the shift as far as it is detected in the samples that are compared. If it never
+    # is, it has no test: zeros differ only by their depths.
+    shares = np.abs(weights) / np.abs(weights).sum()
+    prevalence = shares @ samples.present
+    detected = prevalence > shares @ shares / 10
+    felt = slopes * np.minimum(prevalence / samples.prevalence, 1)
+    found = found._replace(values=found.values * detected)
+    shift = shift_of_scale(found, felt, contrast.span) if samples.design.load is None else Shift()
+    found = shift.removed(found, felt)
+
+    taxa = pd.DataFrame({"z": found.z, "p": found.p, "detected": detected})
+    if contrast.is_bend:
+        return Fit(contrast, "", taxa)
+    seen = _seen(samples, contrast)
+    standard = {"standardised": found.values, "standardised_error": np.sqrt(found.variance)}
+    blocks = [
+        taxa.assign(**standard, freedom=found.freedom),
+        sizes(found, slopes, samples.visible, contrast.span, seen["absent_from"].to_numpy() != ""),
+        parts.tests(contrast.weights, shift, np.sign(found.values)),
+    ]
+    return Fit(contrast, "", pd.concat([*blocks, seen], axis="columns"), shift)
 
 
 def _seen(samples: Samples, contrast: Contrast) -> pd.DataFrame:

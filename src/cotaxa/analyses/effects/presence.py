@@ -19,10 +19,10 @@ class TwoParts:
     It is thus a score test, for which one matrix serves every taxon.
     """
 
-    def __init__(self, samples: Samples, logs: Array, matrix: Array, levels: Sequence[IntArray]):
+    def __init__(self, samples: Samples, matrix: Array, levels: Sequence[IntArray]):
         self._present = present = samples.present
         self._counts = present.sum(axis=0)
-        amounts = logs - np.einsum("ij,ij->j", logs, present) / self._counts
+        amounts = samples.logs - np.einsum("ij,ij->j", samples.logs, present) / self._counts
         amounts *= present
         matrix = np.column_stack([matrix, np.log(samples.totals / samples.totals.mean())])
         self._varies = self._counts < len(present)

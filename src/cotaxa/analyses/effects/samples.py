@@ -77,6 +77,25 @@ class Samples:
         """1 where a taxon has reads, and else 0."""
         return (self.reads > 0).astype(np.float64)
 
+    @cached_property
+    def prevalence(self) -> Array:
+        return np.asarray(self.present.mean(axis=0))
+
+    @cached_property
+    def logs(self) -> Array:
+        """Of the reads over the scale, where a zero is half a read."""
+        logs: Array = np.maximum(self.reads, 0.5)
+        np.log(logs, out=logs)
+        logs -= self.scores.scale
+        return logs
+
+    @cached_property
+    def visible(self) -> Array:
+        """How far the `logs` move for each unit of the scores, whose mean is 0."""
+        values = self.scores.values
+        products = np.einsum("ij,ij->j", values, self.logs)
+        return np.asarray(products / np.einsum("ij,ij->j", values, values))
+
     @property
     def tested(self) -> BoolArray:
         return np.asarray(self.reasons == "")

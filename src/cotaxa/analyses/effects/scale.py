@@ -8,8 +8,8 @@ from scipy.special import logsumexp, softmax
 from cotaxa.analyses.regression import Estimate
 from cotaxa.arrays import Array
 
-PRIOR_SCALE = 0.3
-"""The standard deviation of the shift's normal prior, in natural logs."""
+PRIOR_SCALE, PRIOR_FREEDOM = 0.3, 20
+"""The shift's prior is Student's t, in natural logs. Its tails admit a bloom among few taxa."""
 CHANGED_SHARES = np.array([0.2, 0.5], np.float32)
 CHANGED_CENTRES = np.array([-3, 0, 3], np.float32)
 CHANGED_SCALE = 2.5
@@ -42,7 +42,8 @@ def shift_of_scale(found: Estimate, slopes: Array, span: float) -> Shift:
         changed = np.float32(2 / (np.pi * np.sqrt(3) * CHANGED_SCALE)) / tails**2
         each = np.log(unchanged + odds * changed).sum(axis=-1, dtype=np.float64)
         loglik = logsumexp(each - t.size * np.log1p(odds[..., 0]), axis=(0, 1))
-        posterior = softmax(loglik - (shifts / PRIOR_SCALE) ** 2 / 2)
+        surprise = (PRIOR_FREEDOM + 1) / 2 * np.log1p((shifts / PRIOR_SCALE) ** 2 / PRIOR_FREEDOM)
+        posterior = softmax(loglik - surprise)
         mean = posterior @ shifts
         variance = posterior @ (shifts - mean) ** 2 + (shifts[1] - shifts[0]) ** 2 / 12
         shifts = mean + _GRID * np.sqrt(variance)

@@ -58,17 +58,11 @@ def secant(found: Estimate, refined: Array, loadings: Array) -> Array:
     return np.asarray(loadings / np.maximum(ratio, 0.5))
 
 
-def visible_slopes(logs: Array, values: Array) -> Array:
-    """How far the `logs` of the counts move for each unit of the scores, whose mean is 0."""
-    slopes = np.einsum("ij,ij->j", values, logs) / np.einsum("ij,ij->j", values, values)
-    return np.asarray(np.maximum(slopes, LEAST_LOADING))
-
-
 def sizes(
     found: Estimate, slopes: Array, visible: Array, span: float, absent: BoolArray
 ) -> pd.DataFrame:
     """The log2 fold change and its interval. A bound's interval is open on the side away from 0."""
-    measured, shown = 1 / slopes, np.minimum(visible, 1 / slopes)
+    measured, shown = 1 / slopes, np.minimum(np.maximum(visible, LEAST_LOADING), 1 / slopes)
     bound = absent | (np.abs(found.values) * span * (measured - shown) > MOST_UNSEEN)
     change = found.values * np.where(bound, shown, measured)
     low, high = found.values - found.margin, found.values + found.margin

@@ -55,8 +55,9 @@ def _simes(p: Array) -> Array:
 
 
 def rows_of(fit: Fit, taxa: pd.DataFrame, *, as_pair: bool = False) -> pd.DataFrame:
-    """A row for each of the `taxa`. Those that were set aside have no numbers."""
-    rows = fit.taxa.set_axis(taxa.index[taxa["tested"]]).reindex(taxa.index)
+    """A row for each of the `taxa`. One that is set aside, or not detected, has no numbers."""
+    rows = fit.taxa.set_axis(taxa.index[taxa["tested"]])
+    rows = rows[rows["detected"]].reindex(taxa.index)
     return rows.assign(
         taxon=taxa["taxon"],
         label=taxa["label"],
@@ -86,7 +87,10 @@ def summary(fit: Fit) -> dict[str, object]:
     changes, slopes = rows.loc[rows["selected"], "log2_fold_change"], contrast.differences
     slope = next((each for each in slopes if each.kind == "slope"), None)
     sizes = [side.sum() for side in contrast.sides] if contrast.sides else [np.nan] * 2
-    changed, typical = max(1 - 2 * (rows["p"] > 0.5).mean(), 0), fit.shift.mean / np.log(2)
+    changed, typical = (
+        max(1 - 2 * (rows["p"][rows["detected"]] > 0.5).mean(), 0),
+        fit.shift.mean / np.log(2),
+    )
     return {
         "term": contrast.name(),
         "meaning": describe(contrast),

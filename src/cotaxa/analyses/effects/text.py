@@ -166,7 +166,10 @@ def _each_group(found: Effects, lead: Row) -> str:
 
 def _other_pairs(found: Effects, lead: Row) -> str:
     """Each further pair of groups at the leading comparison's visit, with or without finds."""
-    terms, first = comparisons(found), phrases(found.contrasts[lead["term"]])
+    contrast = found.contrasts[lead["term"]]
+    if not any(each.level and each.level.time is None for each in contrast.differences):
+        return ""
+    terms, first = comparisons(found), phrases(contrast)
     terms = terms[(terms["part_of"] == lead["part_of"]) & (terms["within"] == "")]
     told = [
         f"{term['changes'] or 'none'} {words[0]}"
@@ -183,9 +186,9 @@ def _capital(text: str) -> str:
 def _limit(found: Effects) -> str:
     lead = _each(of_question(found))[0]
     errors = found.rows([lead["term"]])["standard_error"]
-    span = 2 * lead["spread"] if lead["per"] else 1
+    span = found.contrasts[lead["term"]].span
     within_reach = (ERRORS_TO_DETECT * errors * span <= 2).sum()
-    over = f" over {span:.2g} \N{MULTIPLICATION SIGN} one {lead['per']}" * bool(lead["per"])
+    over = " over two standard deviations" * bool(lead["per"])
     return (
         f"With {count(found.units, 'independent unit')}, a fourfold change{over} would usually be "
         f"found in {f'{within_reach:,}' if within_reach else 'none'} of {len(errors):,} taxa."
@@ -255,14 +258,15 @@ def _details(found: Effects) -> Iterator[str]:
 
 def _facts(found: Effects, terms: pd.DataFrame, changed: pd.DataFrame) -> dict[str, list[str]]:
     """A taxon's selected changes or, failing any, its estimate in the leading comparison."""
-    by_name, facts = {term["term"]: term for term in _each(terms)}, {}
+    by_name = {term["term"]: term for term in _each(terms)}
+    facts: dict[str, list[str]] = {}
     for row in _each(found.rows(list(terms["term"][:1]))):
         meaning = by_name[row["term"]]["meaning"]
         estimate = "" if row["bound"] else f" The estimate is {size(row)}."
         facts[row["taxon"]] = [f"No change was shown {meaning}.{estimate}"] * (not row["selected"])
     for row in _each(changed.groupby("taxon").head(MOST_NAMED)):
         term, q = by_name[row["term"]], p_value(row["q"], name="q")
-        facts[row["taxon"]].append(
+        facts.setdefault(row["taxon"], []).append(
             f"{_capital(term['meaning'])}, it is {_change(row, term)} ({q})."
         )
     rare = ["Too rare or constant to test for changes."]

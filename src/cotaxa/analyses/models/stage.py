@@ -160,6 +160,8 @@ def _in_design(y: pd.DataFrame, design: Design, rng: np.random.Generator) -> tup
     units = None if design.unit is None else pd.Series(design.units, y.index, name=design.unit)
     if design.group is not None:
         covariates = pd.concat([design.group, covariates], axis="columns")
+    for name, column in covariates.select_dtypes("category").items():
+        covariates[name] = column.cat.as_ordered()  # or the fit would choose its own reference
     try:
         model = LatentCopula.fit(y, covariates, units, rng=rng)
     except CovariateError as error:
