@@ -15,8 +15,9 @@ from cotaxa.latent.scores import Scores, scores_given
 LEAST_LOADING = 0.03
 LARGEST_OFFSET = 5.0
 TOLERANCE = 0.3
-"""A step that moves the fitted log abundances by less than this standard deviation is the last."""
-STEPS = 3
+"""In a taxon's standard deviations: the fit up to which its scores count as straight. A step that
+moves the fit by a third of that is the last."""
+STEPS = 6
 MOST_UNSEEN = np.log(4)
 """A size that lies further than this beyond what the counts show is given as a bound."""
 
@@ -33,7 +34,7 @@ def log_abundances(samples: Samples, regression: Regression) -> Array:
     fitted, pending = regression.fitted(response), np.arange(response.shape[1])
     steps, tolerance = _spread(fitted), TOLERANCE * np.minimum(_spread(response), 1)
     for _ in range(STEPS):
-        moved = steps > tolerance[pending]
+        moved = steps > tolerance
         if not moved.any():
             break
         pending, fitted = pending[moved], fitted[:, moved]
@@ -41,7 +42,10 @@ def log_abundances(samples: Samples, regression: Regression) -> Array:
         aligned = scores_given(samples.reads[:, pending], scores.scale + offsets, ROUGH)
         response[:, pending] = offsets + aligned.values / loadings_of(aligned)
         fitted = regression.fitted(response[:, pending])
-        steps = (fitted - offsets).std(axis=0)
+        steps, tolerance = (
+            (fitted - offsets).std(axis=0),
+            TOLERANCE / 3 * _spread(response[:, pending] - fitted),
+        )
     return response
 
 
