@@ -138,14 +138,15 @@ def test_time_and_its_interaction_with_the_group():
     assert crossed.to_dict() == pytest.approx({1: 1}, abs=0.3)
 
 
-def test_drift_in_one_series_is_no_trend():
-    p = []
+def test_drift_in_one_series_is_no_trend_and_no_course():
+    frames = []
     for seed in range(8):
         steps = np.random.default_rng(seed + 100).normal(0, 0.5, (300, 30))
         logs = lfilter([1], [1, -0.9], steps, axis=0) + raised(300, [0], np.arange(300) / 30)
-        p.append(changes(cotaxa.effects(community(logs, seed), time=range(300)), "time")["p"])
-    assert np.median(p, axis=0)[0] < 0.005
-    assert 0.01 < (np.array(p)[:, 1:] < 0.05).mean() < 0.09
+        frames.append(cotaxa.effects(community(logs, seed), time=range(300)).table)
+    rows = pd.concat(frames)
+    assert rows.query("taxon == 0 and term == 'time'")["p"].median() < 0.005
+    assert 0.01 < (rows.query("taxon > 0")["p"] < 0.05).mean() < 0.09
 
 
 def test_a_load_makes_changes_absolute():
