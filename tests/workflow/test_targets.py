@@ -75,7 +75,7 @@ def test_as_a_module_on_two_datasets_it_writes_an_index(run, study, browser, tmp
     page.goto((tmp_path / "results/index.html").as_uri())
     assert "120 samples" in page.inner_text("table")
     page.get_by_role("link", name="shares").click()
-    assert "proportions" in page.inner_text("#data").lower()
+    assert "proportions" in page.inner_text(".understood").lower()
     page.go_back()
     page.get_by_role("link", name="my counts").click()
     assert page.inner_text("h1") == "my counts"

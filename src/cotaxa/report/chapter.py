@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cotaxa.analyses.section import Section
+from cotaxa.analyses.section import Part, Section
 
 
 @dataclass(frozen=True)
@@ -26,3 +26,15 @@ class Chapter:
     def anchor(self) -> str:
         """Its place on the page."""
         return f"{self.key}-{self.table.encode().hex()}" if self.table else self.key
+
+    @property
+    def parts(self) -> dict[str, Part]:
+        """Its section's parts that hold anything, by their place on the page."""
+        return {
+            f"{self.anchor}-part-{number}": part
+            for number, part in enumerate(self.section.parts, start=1)
+            if part.finding
+            or any(part.paragraphs)
+            or any(name in self.captions for name in part.figures)
+            or any(len(listing.rows) for listing in part.listings)
+        }

@@ -10,6 +10,7 @@ import pandas as pd
 from cotaxa.analyses.prose import Prose
 from cotaxa.analyses.section import Listing, Part, Section
 from cotaxa.files import PathLike
+from cotaxa.report.profiles import profiles
 from cotaxa.study.dataset import Dataset
 from cotaxa.tables.filters import SKIPPED_DEPTH
 from cotaxa.tables.labels import describe_taxa
@@ -61,6 +62,7 @@ def data_section(
         alerts=[*table.assumptions, *(check.text for check in design.checks)],
         parts=parts,
         taxa=_with_dropped(taxa, table),
+        profiles=profiles(dataset),
         methods=prose("methods", [step for step in ledger["step"][1:] if step != SKIPPED_DEPTH]),
     )
 

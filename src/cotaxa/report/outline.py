@@ -1,16 +1,28 @@
 """A report's contents, arranged by the questions that they answer."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from cotaxa.analyses.registry import ANALYSES
+from cotaxa.analyses.section import Part
 from cotaxa.report.chapter import Chapter
 from cotaxa.report.summary import Summary
 
 DATA = "data"
 TRUST = "How far can I trust it?"
+_SENTENCE_END = re.compile(r"(?<!\b(?:sp|vs|cf|St)\.)(?<!spp\.)(?<!subsp\.)(?<=\.) (?=[A-Z])")
+
+
+def opening(finding: str) -> str:
+    """The first sentence of a finding, which the first screen gives in full.
+
+    >>> opening("Blautia sp. CAG and E. coli rise by 1.5 in it. Others fall.")
+    'Blautia sp. CAG and E. coli rise by 1.5 in it.'
+    """
+    return _SENTENCE_END.split(finding, maxsplit=1)[0]
 
 
 class Answer(NamedTuple):
@@ -25,6 +37,14 @@ class Answer(NamedTuple):
         return f"{self.lead}: {self.text}" if self.lead else self.text
 
 
+class Promoted(NamedTuple):
+    """A part that stands under a question of its own."""
+
+    chapter: Chapter
+    part: Part
+    anchor: str
+
+
 @dataclass(frozen=True)
 class Question:
     key: str
@@ -33,18 +53,23 @@ class Question:
     """Those that answer it: one for each table."""
     background: list[Chapter]
     """The chapters without a question of their own that follow them."""
+    promoted: list[Promoted] = field(default_factory=list)
 
     @property
     def answers(self) -> list[Answer]:
         """Each finding once, with the tables of which it holds."""
         said: dict[tuple[str, str], tuple[str, list[str]]] = {}
+        findings = []
         for chapter in self.chapters:
-            findings = [("", chapter.section.finding, chapter.anchor)] + [
-                (part.title, part.finding, f"{chapter.anchor}-part-{number}")
-                for number, part in enumerate(chapter.section.parts, start=1)
+            findings.append(("", chapter.section.finding, chapter.anchor, chapter))
+            findings += [
+                (part.title, part.finding, anchor, chapter)
+                for anchor, part in chapter.parts.items()
+                if not part.question
             ]
-            for topic, text, anchor in findings:
-                said.setdefault((topic, text), (anchor, []))[1].append(chapter.table)
+        findings += [(part.title, part.finding, at, of) for of, part, at in self.promoted]
+        for topic, text, anchor, chapter in findings:
+            said.setdefault((topic, text), (anchor, []))[1].append(chapter.table)
         answers = []
         for (topic, text), (anchor, tables) in said.items():
             named = ", ".join(filter(None, tables))
@@ -76,7 +101,7 @@ class Report:
             else:
                 question = Question(chapter.key, chapter.heading or chapter.section.title, [], [])
                 found.setdefault(chapter.key, question).chapters.append(chapter)
-        return list(found.values())
+        return _with_promoted(list(found.values()))
 
     @property
     def analysed(self) -> list[Chapter]:
@@ -121,6 +146,22 @@ class Report:
         answers[self.data.heading] = "\n".join(map(str, self.data.answers))
         findings = {heading: text for heading, text in answers.items() if text}
         return Summary(self.name, findings, self.assumptions + self.cautions, self.failures)
+
+
+def _with_promoted(questions: Sequence[Question]) -> list[Question]:
+    """A question that parts ask comes after the last question that gives it a part."""
+    ordered: list[Question] = []
+    asked: dict[str, Question] = {}
+    for question in questions:
+        ordered.append(question)
+        for chapter in question.chapters + question.background:
+            for anchor, part in chapter.parts.items():
+                if part.question:
+                    key = "-".join(re.findall(r"\w+", part.question.lower()))
+                    own = asked.setdefault(key, Question(key, part.question, [], []))
+                    own.promoted.append(Promoted(chapter, part, anchor))
+                    ordered = [*(each for each in ordered if each is not own), own]
+    return ordered
 
 
 def _said(sentences: Sequence[tuple[Chapter, str]]) -> list[str]:

@@ -11,7 +11,7 @@ from cotaxa.analyses.references import SNAKEMAKE, Reference
 from cotaxa.analyses.section import Listing
 from cotaxa.report.chapter import Chapter
 from cotaxa.report.listings import columns, show
-from cotaxa.report.outline import TRUST, Report
+from cotaxa.report.outline import TRUST, Report, opening
 from cotaxa.report.pictures import Picture, fit
 from cotaxa.report.taxa import TaxonIndex
 
@@ -99,5 +99,6 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     pages.filters["show"] = show
+    pages.filters["opening"] = opening
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     return pages

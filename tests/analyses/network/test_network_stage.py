@@ -84,6 +84,9 @@ def test_files(table, result, tmp_path):
     assert 0 < top.ci_low < top.partial_correlation_a - top.partial_correlation_b < top.ci_high
 
     graph = nx.read_graphml(folder / "network.graphml")
+    lines = (folder / "network.graphml").read_text("utf-8").splitlines()
+    keys = [line.split()[1] for line in lines if "<key " in line]
+    assert len(set(keys)) == len(keys) > 12
     assert len(graph) == 12
     assert len(graph.edges) == edges.selected.sum()
     assert graph.nodes[ODD["t0"]]["label"] == table.labels[ODD["t0"]]

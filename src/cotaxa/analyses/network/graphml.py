@@ -26,6 +26,8 @@ def write_graphml(found: Network | None, table: Table, path: Path) -> None:
         for edge in found.selected.drop(columns="selected").to_dict("records"):
             ends = ids[edge.pop("taxon_a")], ids[edge.pop("taxon_b")]
             value = edge["partial_correlation"]
+            # A key's id is its name, which the nodes have taken.
+            edge["has_unclassified"] = edge.pop("unclassified")
             sign = "positive" if value > 0 else "negative"
             graph.add_edge(*ends, weight=abs(value), sign=sign, **_attributes(edge))
     with replacing(path) as scratch:

@@ -1,7 +1,9 @@
 
-// Okabe and Ito's colours, as in the figures. After seven kinds the shape changes.
-const COLOURS = ["#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442"];
-const SHAPES = ["M-1 0a1 1 0 1 0 2 0a1 1 0 1 0-2 0", "M-.9-.9h1.8v1.8h-1.8z", "M0-1.3L1.2.9h-2.4z"];
+// As in the figures, a shape is a table. Only if there is one table does it change after seven kinds.
+const SHAPES = ["M-1 0a1 1 0 1 0 2 0a1 1 0 1 0-2 0", "M-.9-.9h1.8v1.8h-1.8z", "M0-1.3L1.2.9h-2.4z", "M0-1.3L1.3 0L0 1.3L-1.3 0z", "M0 1.3L1.2-.9h-2.4z"];
+const TABLES = [...new Set(taxa.map((taxon) => taxon.table))];
+const SHAPES_OF_KINDS = TABLES.length > 1 ? 1 : 3;
+const shapeOf = (table) => SHAPES[TABLES.indexOf(table) % SHAPES.length];
 const OTHER = { name: "Other", colour: "#BBBBBB", shape: SHAPES[0] };
 const ruler = document.createElement("canvas").getContext("2d");
 ruler.font = "bold 12px system-ui, sans-serif";
@@ -17,7 +19,7 @@ function kindsOf(nodes, way) {
   const members = new Map();
   for (const node of nodes) if (way(node)) members.set(way(node), [...members.get(way(node)) ?? [], node]);
   const kinds = [...members].sort(([a, some], [b, others]) => others.length - some.length || collator.compare(a, b))
-    .slice(0, COLOURS.length * SHAPES.length)
+    .slice(0, COLOURS.length * SHAPES_OF_KINDS)
     .map(([name, own], place) => ({
       name, nodes: own, colour: COLOURS[place % COLOURS.length], shape: SHAPES[Math.floor(place / COLOURS.length)],
     }));
@@ -26,22 +28,23 @@ function kindsOf(nodes, way) {
 }
 
 for (const explorer of document.querySelectorAll(".explorer")) {
-  const { nodes, layers } = dataOf(explorer);
+  const { nodes, layers, rolesFrom } = dataOf(explorer), key = explorer.closest("section").id;
   const [svg, card, legend, tally] = [".stage > svg", "aside", ".legend", "output"].map((s) => explorer.querySelector(s));
   const controls = Object.fromEntries([...explorer.querySelectorAll("[name]")].map((control) => [control.name, control]));
   // All that is shown follows from this, the controls too. The history keeps it.
-  const START = { layer: 0, colour: 0, least: 0, chosen: null, kind: null, zoom: 1, x: 0.5, y: 0.5 };
+  const START = { layer: layers.findIndex((layer) => layer.total), colour: 0, least: 0, chosen: null, kind: null, zoom: 1, x: 0.5, y: 0.5 };
   let state = { ...START }, edges = [], lit = new Set(), kinds = [];
 
   for (const axis of "xy") {
-    const values = nodes.map((node) => node[axis]), low = Math.min(...values), span = Math.max(...values) - low;
-    for (const node of nodes) node[axis] = span ? (node[axis] - low) / span : 0.5;
+    const [low, high] = spans(nodes.map((node) => node[axis]));
+    for (const node of nodes) node[axis] = high > low ? (node[axis] - low) / (high - low) : 0.5;
   }
   for (const node of nodes) Object.assign(node, { y: 1 - node.y, taxon: taxa[node.taxon] });
   for (const [place, layer] of layers.entries()) {
     layer.edges = layer.edges.map(([a, b, value, low, high, q]) => ({ ends: [nodes[a], nodes[b]], value, low, high, q }))
       .sort((a, b) => Math.abs(b.value) - Math.abs(a.value));
-    add(controls.layer, "option", { value: place }, `${layer.name} (${layer.edges.length})`);
+    layer.partners = new Map(nodes.map((node, at) => [node.taxon, layer.partners[at]]));
+    add(controls.layer, "option", { value: place }, `${layer.name} (${layer.total})`);
   }
   const ways = colourings(nodes), nodeOf = new Map(nodes.map((node) => [node.taxon, node]));
   ways.forEach(([name], place) => add(controls.colour, "option", { value: place }, name));
@@ -58,9 +61,12 @@ for (const explorer of document.querySelectorAll(".explorer")) {
     node.width = ruler.measureText(node.taxon.label).width * (node.hub ? 1 : 0.92);
   }
 
+  // A choice is a new entry of the history, so that Back undoes it. A move or a zoom is not.
   function change(changes) {
-    Object.assign(state, changes);
-    history.replaceState({ ...history.state, [explorer.id]: state }, "");
+    const isChoice = dialog.open || ["layer", "chosen", "kind"].some((name) => name in changes && changes[name] !== state[name]);
+    const { taxon, depth, ...others } = history.state ?? {};
+    state = { ...state, ...changes };
+    history[isChoice ? "pushState" : "replaceState"]({ ...others, [explorer.id]: state }, "");
     update();
   }
 
@@ -68,7 +74,7 @@ for (const explorer of document.querySelectorAll(".explorer")) {
     const layer = layers[state.layer], chosen = taxa[state.chosen], centre = nodeOf.get(chosen);
     for (const [name, control] of Object.entries(controls)) control.value = state[name];
     edges = layer.edges.filter((edge) => Math.abs(edge.value) >= state.least);
-    tally.textContent = `${Number(state.least).toFixed(2)}: ${edges.length} of ${layer.edges.length}`;
+    tally.textContent = `${Number(state.least).toFixed(2)}: ${edges.length} of ${layer.total}`;
     kinds = kindsOf(nodes, ways[state.colour][1]);
     for (const node of nodes) node.degree = 0;
     for (const edge of edges) for (const end of edge.ends) end.degree += 1;
@@ -83,7 +89,8 @@ for (const explorer of document.querySelectorAll(".explorer")) {
       });
     }
     for (const kind of kinds) for (const node of kind.nodes) {
-      set(node.dot, { d: kind.shape, fill: kind.colour, "aria-pressed": node === centre }).classList.toggle("faded", !lit.has(node));
+      set(node.dot, { d: TABLES.length > 1 ? shapeOf(node.taxon.table) : kind.shape, fill: kind.colour, "aria-pressed": node === centre })
+        .classList.toggle("faded", !lit.has(node));
     }
     drawLegend();
     describe(chosen, layer);
@@ -93,35 +100,45 @@ for (const explorer of document.querySelectorAll(".explorer")) {
   const neighbourhood = (node) => [node, ...edges.filter((edge) => edge.ends.includes(node)).flatMap((edge) => edge.ends)];
 
   function drawLegend() {
-    const focused = [...legend.children].indexOf(document.activeElement);
+    const focused = [...legend.children].indexOf(document.activeElement), byTable = ways[state.colour][0] === "table";
     legend.replaceChildren();
     for (const [number, kind] of kinds.entries()) {
       const button = add(legend, "button", { "aria-pressed": number === state.kind });
-      const key = button.appendChild(set(svg.cloneNode(), { viewBox: "-1.4 -1.4 2.8 2.8", "aria-hidden": true }));
-      add(key, "path", { d: kind.shape, fill: kind.colour });
-      button.append(kind.name);
+      drawKey(button, kind.name, byTable && TABLES.includes(kind.name) ? shapeOf(kind.name) : kind.shape, kind.colour);
       button.addEventListener("click", () => change(number === state.kind
         ? { kind: null, ...framing(nodes) } : { kind: number, chosen: null, ...framing(kind.nodes) }));
     }
+    if (TABLES.length > 1 && !byTable) for (const table of TABLES) drawKey(add(legend, "span"), table, shapeOf(table), "#1d2329");
     legend.children[focused]?.focus();
+  }
+
+  function drawKey(parent, name, d, fill) {
+    add(parent.appendChild(set(svg.cloneNode(), { viewBox: "-1.4 -1.4 2.8 2.8", "aria-hidden": true })), "path", { d, fill });
+    parent.append(name);
   }
 
   function describe(chosen, layer) {
     const hadFocus = card.contains(document.activeElement);
+    card.classList.toggle("chosen", Boolean(chosen));
     if (chosen) {
       describeTaxon(card, chosen);
       if (!chosen.dropped) listPartners(card, chosen, layer, edges, choose);
-      listFacts(card, chosen);
+      // The network's own facts are of all its layers, so they would mislead under this one's name.
+      for (const facts of chosen.facts) if (facts[0] !== key) listFacts(card, facts, choose);
+      add(add(card, "p", { class: "controls" }), "button", {}, "All about this taxon").addEventListener("click", () => openTaxon(chosen));
+      card.prepend(add(card, "button", { class: "dismiss", "aria-label": "Choose no taxon" }, "×"));
+      card.firstChild.addEventListener("click", () => toggle(null));
     } else {
       card.replaceChildren();
       add(card, "h3", {}, kinds[state.kind]?.name ?? layer.name);
       add(card, "p", {}, layer.note);
-      add(card, "h5", {}, edges.length ? "With the most partners" : "Nothing to show.");
+      add(card, "h5", {}, edges.length ? `${layer.name}: the most partners` : "Nothing to show.");
       const list = add(card, "ul", { class: "partners" });
-      for (const node of byImportance().filter((each) => lit.has(each) && each.degree).slice(0, 12)) {
+      const partners = (node) => layer.partners.get(node.taxon);
+      for (const node of [...lit].filter((each) => each.degree).sort((a, b) => partners(b) - partners(a)).slice(0, 12)) {
         const item = add(list, "li");
         taxonButton(item, node.taxon, choose);
-        add(item, "small", {}, counted(node.degree, "partner") + (node.hub ? ", a hub" : ""));
+        add(item, "small", {}, standing(node.taxon, layer) + (node.hub && layer.name === rolesFrom ? ", a hub" : ""));
       }
     }
     card.scrollTop = 0;
@@ -176,7 +193,7 @@ for (const explorer of document.querySelectorAll(".explorer")) {
   function framing(some) {
     const view = { zoom: 6 };
     for (const axis of "xy") {
-      const values = some.map((node) => node[axis]), low = Math.min(...values), high = Math.max(...values);
+      const [low, high] = spans(some.map((node) => node[axis]));
       view[axis] = (low + high) / 2;
       view.zoom = Math.max(1, Math.min(view.zoom, 0.8 / (high - low)));
     }
@@ -186,9 +203,22 @@ for (const explorer of document.querySelectorAll(".explorer")) {
   function choose(taxon) {
     const node = nodeOf.get(taxon);
     change({ chosen: taxon.number, kind: null, ...framing(node?.degree ? neighbourhood(node) : nodes) });
+    if (node) keepInSight(node);
   }
 
-  const toggle = (node) => change({ chosen: node && node.taxon.number !== state.chosen ? node.taxon.number : null, kind: null });
+  function toggle(node) {
+    change({ chosen: node && node.taxon.number !== state.chosen ? node.taxon.number : null, kind: null });
+    if (node) keepInSight(node);
+  }
+
+  // Scrolls the page until the node is clear of the bar, and of the card where that lies over the picture.
+  function keepInSight(node) {
+    const MARGIN = 30, at = svg.getBoundingClientRect().top + node.top;
+    const top = document.querySelector(".bar").offsetHeight + MARGIN;
+    const bottom = innerHeight - MARGIN - (getComputedStyle(card).position === "sticky" ? card.offsetHeight : 0);
+    scrollBy(0, at - Math.max(top, Math.min(bottom, at)));
+  }
+
   const zoomed = (factor) => ({ zoom: Math.min(30, Math.max(1, state.zoom * factor)) });
   const within = (value) => Math.min(1, Math.max(0, value));
 
@@ -211,7 +241,9 @@ for (const explorer of document.querySelectorAll(".explorer")) {
     const node = nodes.find((each) => each.dot === target), { width, height } = extent();
     if (!node) return;
     if (node.left < 0 || node.left > width || node.top < 0 || node.top > height) change({ x: node.x, y: node.y });
-    if (node.text.style.display && target.matches(":focus-visible")) {
+    if (!target.matches(":focus-visible")) return;
+    keepInSight(node);
+    if (node.text.style.display) {
       set(node.text, { x: node.left, y: node.top - node.radius - 5 }).style.display = "";
       target.addEventListener("blur", place, { once: true });
     }
@@ -227,6 +259,7 @@ for (const explorer of document.querySelectorAll(".explorer")) {
     else if (event.key === "Escape") toggle(null);
     else return;
     event.preventDefault();
+    if (!direction) keepInSight(node);
   });
 
   // The style sheet leaves an upward or downward swipe to the browser, which scrolls the page.
@@ -261,19 +294,27 @@ for (const explorer of document.querySelectorAll(".explorer")) {
   });
 
   for (const [name, control] of Object.entries(controls)) {
-    control.addEventListener("input", () => change({ [name]: Number(control.value), ...name === "colour" && { kind: null } }));
+    control.addEventListener("change", () => change({ [name]: Number(control.value), ...name === "colour" && { kind: null } }));
   }
+  controls.least.addEventListener("input", () => { // Browsers limit how often the history is written.
+    state.least = Number(controls.least.value);
+    update();
+  });
   for (const button of explorer.querySelectorAll("[data-zoom]")) button.addEventListener("click", () => {
     change(button.dataset.zoom ? zoomed(Number(button.dataset.zoom)) : { ...START, layer: state.layer, colour: state.colour });
   });
   setUpFinder(explorer.querySelector(".finder"), choose);
   networks.push({
-    key: explorer.closest("section").id,
+    key,
+    topic: explorer.closest("section").querySelector("h2").textContent,
+    table: explorer.dataset.table,
     layers,
     has: (taxon) => nodeOf.has(taxon),
     reveal(taxon) {
       choose(taxon);
+      dialog.close();
       explorer.scrollIntoView();
+      keepInSight(nodeOf.get(taxon));
       nodeOf.get(taxon).dot.focus({ preventScroll: true });
     },
   });
@@ -281,6 +322,7 @@ for (const explorer of document.querySelectorAll(".explorer")) {
   function restore() {
     const kept = history.state?.[explorer.id];
     if (kept && layers[kept.layer] && ways[kept.colour]) state = { ...kept };
+    else history.replaceState({ ...history.state, [explorer.id]: state }, ""); // the first entry, or a link's
     update();
   }
 

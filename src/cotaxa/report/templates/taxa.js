@@ -3,7 +3,6 @@ const taxa = JSON.parse(document.getElementById("taxa").textContent);
 const dialog = document.getElementById("taxon");
 const networks = []; // Each explorer adds itself.
 const signed = (value) => (value < 0 ? "−" : "+") + Math.abs(value).toFixed(2);
-const percent = (share) => `${Number((100 * share).toPrecision(2))}%`;
 taxa.forEach((taxon, number) => Object.assign(taxon, {
   number,
   ownWords: wordsOf(`${taxon.name} ${taxon.id}`).join(" "),
@@ -33,7 +32,8 @@ function setUpFinder(finder, choose) {
     active = (place + found.length) % found.length;
     found.forEach((_, each) => list.children[each].setAttribute("aria-selected", each === active));
     input.setAttribute("aria-activedescendant", list.children[active].id);
-    list.children[active].scrollIntoView({ block: "nearest" });
+    const { offsetTop, offsetHeight } = list.children[active]; // Only the list scrolls, never the page.
+    list.scrollTop = Math.min(offsetTop, Math.max(list.scrollTop, offsetTop + offsetHeight - list.clientHeight));
   }
 
   function take(taxon) {
@@ -80,33 +80,67 @@ function describeTaxon(card, taxon) {
   if (taxon.unclassified) add(card, "p", { class: "check" }, "This is a bin of reads that could not be named, not one organism.");
   const peers = taxa.filter((other) => other.table === taxon.table && !other.dropped);
   const rank = 1 + peers.filter((other) => other.abundance > taxon.abundance).length;
+  if (!taxon.abundance) return add(card, "p", {}, "It was found in none of the samples.");
   add(card, "p", {}, `It makes up ${percent(taxon.abundance)} of a sample on average (rank ${rank} of ${peers.length}), `
-    + `and was found in ${Math.round(100 * taxon.prevalence)}% of the samples.`);
+    + `and was found in ${percent(taxon.prevalence)} of the samples.`);
+  drawProfile(card, taxon);
 }
 
-function listFacts(card, taxon, after = () => {}) {
-  for (const [key, topic, facts] of taxon.facts) {
-    add(card, "h4", {}, topic);
-    const list = add(card, "ul");
-    for (const fact of facts) add(list, "li", {}, fact);
-    after(key);
+function listFacts(card, [, topic, facts], choose) {
+  add(card, "h4", {}, topic);
+  const list = add(card, "ul");
+  for (const fact of facts) {
+    if (!Array.isArray(fact)) {
+      add(list, "li", {}, fact);
+      continue;
+    }
+    const fold = add(add(list, "li"), "details"), [text, others] = fact;
+    add(fold, "summary", {}, text);
+    const named = add(fold, "ul", { class: "partners" });
+    for (const number of others) taxonButton(add(named, "li"), taxa[number], choose);
   }
 }
 
 const edgesOf = (taxon, edges) => edges.filter((edge) => edge.ends.some((end) => end.taxon === taxon));
 
+// All that is said of a taxon's partners names the network, and counts them before any cut.
+function standing(taxon, layer) {
+  if (layer.partners.get(taxon)) return counted(layer.partners.get(taxon), "partner");
+  if (!layer.tested) return "no line is drawn";
+  return layer.tested.includes(taxon.number) ? "no partner was found" : "not tested";
+}
+
+function relation(edge, isSource, directed) {
+  const isPositive = edge.value >= 0;
+  if (!directed) return isPositive ? "goes with" : "moves against";
+  if (isSource) return isPositive ? "predicts more" : "predicts less";
+  return isPositive ? "is higher after more" : "is lower after more";
+}
+
 function listPartners(card, taxon, layer, edges, choose) {
-  const own = edgesOf(taxon, edges);
-  add(card, "h5", {}, `${layer.name}: ${own.length ? counted(own.length, "partner") : "no partner"}`);
+  const own = edgesOf(taxon, edges), drawn = new Set(own.flatMap((edge) => edge.ends)).size - 1;
+  const cut = Math.max(0, drawn) < layer.partners.get(taxon) ? `, ${own.length ? drawn : "none"} shown here` : "";
+  add(card, "h5", {}, `${layer.name}: ${standing(taxon, layer)}${cut}`);
   const list = add(card, "ul", { class: "partners" });
   for (const edge of own) {
     const item = add(list, "li"), isSource = edge.ends[0].taxon === taxon;
-    if (layer.directed) item.append(isSource ? "predicts " : "is predicted by ");
+    item.append(`${relation(edge, isSource, layer.directed)} `);
     taxonButton(item, edge.ends[isSource ? 1 : 0].taxon, choose);
     const q = edge.q < 0.001 ? "q < 0.001" : `q = ${edge.q}`;
-    add(item, "small", { title: `${layer.measure}, with its 95% interval` },
-      `${signed(edge.value)} (${signed(edge.low)} to ${signed(edge.high)}), ${q}`);
+    const interval = edge.low === null || edge.high === null ? "" : ` (${signed(edge.low)} to ${signed(edge.high)})`;
+    add(item, "small", { title: layer.measure + (interval && ", with its 95% interval") }, `${signed(edge.value)}${interval}, ${q}`);
   }
+}
+
+function listNetwork(card, taxon, { layers, has, reveal }) {
+  const without = new Map();
+  for (const layer of layers) {
+    const words = standing(taxon, layer);
+    if (layer.partners.get(taxon)) listPartners(card, taxon, layer, layer.edges, openTaxon);
+    else without.set(words, [...without.get(words) ?? [], layer.name]);
+  }
+  for (const [words, names] of without) add(card, "p", { class: "soft" }, `${names.join("; ")}: ${words}.`);
+  if (has(taxon)) add(add(card, "p", { class: "controls" }), "button", {}, "Show in the network").addEventListener("click", () => reveal(taxon));
 }
 
 // The open taxon is an entry of the history, so Back closes it or returns to the one before.
@@ -119,18 +153,12 @@ function showTaxon() {
   const taxon = taxa[history.state?.taxon], card = dialog.querySelector(".card");
   if (!taxon) return dialog.close();
   describeTaxon(card, taxon);
-  listFacts(card, taxon, (key) => {
-    for (const network of networks.filter((each) => each.key === key && each.has(taxon))) {
-      const without = network.layers.filter((layer) => !edgesOf(taxon, layer.edges).length);
-      for (const layer of network.layers) if (!without.includes(layer)) listPartners(card, taxon, layer, layer.edges, openTaxon);
-      if (without.length) add(card, "p", { class: "soft" }, `No partner in: ${without.map((layer) => layer.name).join("; ")}.`);
-      add(add(card, "p", { class: "controls" }), "button", {}, "Show in the network").addEventListener("click", () => {
-        history.pushState(null, "");
-        dialog.close();
-        network.reveal(taxon);
-      });
-    }
-  });
+  const own = taxon.dropped ? [] : networks.filter(({ table }) => !table || table === taxon.table);
+  const silent = own.filter(({ key }) => !taxon.facts.some(([other]) => other === key)).map(({ key, topic }) => [key, topic, []]);
+  for (const facts of [...taxon.facts, ...silent]) {
+    listFacts(card, facts, openTaxon);
+    for (const network of own.filter(({ key }) => key === facts[0])) listNetwork(card, taxon, network);
+  }
   if (!dialog.open) dialog.showModal();
   dialog.scrollTop = 0;
   dialog.querySelector("button").focus();
