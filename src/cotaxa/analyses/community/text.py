@@ -29,6 +29,7 @@ def section(result: Community, table: Table) -> Section:
         result=result,
         tests=tests,
         differences=differences,
+        largest=_largest(result.composition),
         floor=floor,
         distance=DISTANCES[result.settings.distance],
         at_depth=at_depth,
@@ -54,8 +55,8 @@ def section(result: Community, table: Table) -> Section:
     cited = [*(ANDERSON, HEMERIK) * bool(len(tests)), *[BENJAMINI_HOCHBERG][: len(differences)]]
     return Section(
         "The community",
-        finding=prose("finding", _largest(result.composition)),
-        paragraphs=[result.untested] * bool(result.untested),
+        finding=prose("finding"),
+        paragraphs=prose.paragraphs("below"),
         parts=[composition, diversity],
         methods=prose("methods"),
         references=[HURLBERT, *cited],

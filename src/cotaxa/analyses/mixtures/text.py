@@ -42,7 +42,7 @@ def section(result: MixtureResult, table: Table) -> Section:
     if types.grouping is not None and types.mixture.k > 1:
         findings["groups"] = prose("groups_finding", *_greatest_excess(types.grouping.counts))
     if result.moves is not None:
-        findings["moves"] = prose("moves_finding", result.moves)
+        findings["moves"] = prose("moves_finding")
     listings = dict(type_listings(result, types, table))
     parts = []
     for macro, (title, figures, files) in _FOLDS.items():
