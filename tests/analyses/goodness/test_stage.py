@@ -71,7 +71,7 @@ def test_the_true_family_wins_and_is_not_rejected_for_any_split(tmp_path):
         [False, "rejected"],
     ]
     assert section(result, table).finding.startswith(
-        "Of 2 families, the logistic normal describes the whole table best. It is not rejected"
+        "Of 2 families, the logistic normal describes the whole table best, and it is not rejected"
     )
     assert drawn(result, table) == ["family_ranking", "best_model_misfit", "quantiles_whole"]
 
@@ -95,7 +95,7 @@ def test_proportions_with_zeros_skip_count_families_and_cap_samples():
     assert not row["rejection_rate_informative"]
     assert "Steps 1-4 say nothing" in row["note"]
     page = section(result, table)
-    assert "It is rejected (p ≤ 0.05)" in page.finding
+    assert "it is rejected (p ≤ 0.05)" in page.finding
     assert "tested on 60 samples" in page.methods
     assert np.isnan(page.parts[0].listings[0].rows["Rejection rate"][0])
 
@@ -106,7 +106,7 @@ def test_the_verdict_says_when_it_rests_on_part_of_the_samples():
     families = ("dirichlet", "dirichlet_multinomial")
     page = section(run(table, families, QUICK.model_copy(update={"max_samples": 60})), table)
     assert "not rejected on 60 samples" in page.finding
-    assert "1 other predicts new samples about as well" in page.finding
+    assert "it ties with 1 other." in page.finding
     assert "The ranking used 60 of the samples" in page.methods
 
 

@@ -192,3 +192,10 @@ def test_refusals(table):
     alike = Table.from_frame(pd.DataFrame(np.tile([500, 300, 200], (8, 1))))
     with pytest.raises(CotaxaError, match="leaves one empty"):
         run(alike, SMALL.model_copy(update={"k": 2}))
+
+
+def test_moves_between_distinct_types_answer_the_question_of_time(table):
+    timed = Table.from_frame(table.data, table.metadata.assign(day=np.arange(60) % 2))
+    parts = section(run(timed, subject="person", time="day"), timed).parts
+    [moves] = [each for each in parts if each.question]
+    assert "stays the same in 100% of 30 steps between visits, against 56%" in moves.finding

@@ -12,7 +12,7 @@ from cotaxa.analyses.mixtures.stage import MixtureResult
 from cotaxa.analyses.mixtures.types import STABLE
 from cotaxa.analyses.prose import Prose
 from cotaxa.analyses.references import HOLMES, SHAIKH_BEYENE
-from cotaxa.analyses.section import Part, Section
+from cotaxa.analyses.section import OVER_TIME, Part, Section
 from cotaxa.tables.table import Table
 
 TITLE = "Community types"
@@ -50,7 +50,8 @@ def section(result: MixtureResult, table: Table) -> Section:
             listed = [listings[file] for file in files.split() if file in listings]
             title = "The most abundant taxa" if (macro, types.mixture.k) == ("marks", 1) else title
             words = findings.get(macro, ""), prose.paragraphs(macro)
-            parts.append(Part(title, *words, figures, listed, folded=True))
+            question = OVER_TIME if macro == "moves" and types.distinct else ""
+            parts.append(Part(title, *words, figures, listed, folded=True, question=question))
     shares = types.drivers.pivot(index="taxon", columns="cluster", values="share")
     return Section(
         TITLE,
