@@ -192,7 +192,7 @@ def test_findings_come_first_and_no_sample_is_named(page):
     ("words", "expected"),
     [
         ("genus450x", ["of a sample on average", "Phylum0", "All samples: no partner was found"]),
-        ("genus450x", ["none in 10 samples", "in 10 of 10 samples", "Lagged: no line is drawn"]),
+        ("genus450x", ["none in 10 samples", "found in 10 of 10", "Lagged: no line is drawn"]),
         ("genus470x", ["All samples: not tested"]),
         ("genus2x", ["All samples: 2 partners goes with Genus1x", "moves against Genus3x"]),
         ("OTU500", ["dropped before the analysis"]),

@@ -5,7 +5,8 @@ function drawProfile(card, taxon) {
   const { group, groups, time, visits, courses } = axes[taxon.table] ?? {};
   const [means, prevalences, ...lines] = taxon.profile ?? [];
   // The groups' bars are the legend of their lines. Many groups have one line between them.
-  const colourOf = (name) => courses.length > 1 ? COLOURS[courses.indexOf(name)] : COLOURS[0];
+  const isPooled = courses?.length === 1 || groups?.length > COLOURS.length;
+  const colourOf = (name) => COLOURS[isPooled ? 0 : groups.findIndex(([other]) => other === name)];
   if (means?.length) {
     add(card, "h5", {}, `Mean share by ${group}`);
     const body = add(add(card, "table", { class: "groups" }), "tbody"), most = Math.max(...means) || 1;
@@ -15,7 +16,7 @@ function drawProfile(card, taxon) {
       const cell = add(row, "td");
       add(cell, "div", { style: `width: ${100 * means[place] / most}%; background: ${colourOf(name)}` });
       cell.append(`${percent(means[place])} `);
-      add(cell, "small", {}, `in ${found ? `${found} of ` : ""}${counted(size, "sample")}`);
+      add(cell, "small", {}, found ? `· found in ${found} of ${size}` : `in ${counted(size, "sample")}`);
     }
   }
   if (lines.length) {
