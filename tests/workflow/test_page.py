@@ -139,7 +139,7 @@ def download(page, link):
 
 def opened(page, caption):
     listing = page.locator(".listing", has_text=caption)
-    listing.locator("summary").click()
+    listing.evaluate("fold => unfold(fold)")
     return listing
 
 
