@@ -12,9 +12,9 @@ from benchmarks import realism
 from cotaxa import CotaxaError, LatentCopula, load_model
 from cotaxa.families.composition import closure
 from cotaxa.families.counts.latent_copula import MAX_TAXA
-from cotaxa.latent.closure import true_shares
-from cotaxa.latent.correlation import fit_covariance, nearest_root
-from cotaxa.latent.means import hermite_coefficients
+from cotaxa.latent.simulation.closure import true_shares
+from cotaxa.latent.simulation.correlation import fit_covariance, nearest_root
+from cotaxa.latent.simulation.means import hermite_coefficients
 from cotaxa.latent.moments import invert_mehler
 from cotaxa.latent.scores.margins import KNOTS
 

@@ -3,8 +3,8 @@ import pytest
 from scipy.linalg import null_space
 from scipy.stats import multivariate_normal, norm
 
-from cotaxa.latent.series import Visits
-from cotaxa.latent.series_filter import Dynamics, fit_dynamics
+from cotaxa.latent.time.visits import Visits
+from cotaxa.latent.time.kalman import Dynamics, fit_dynamics
 from cotaxa.latent.series_lags import Noise, effective_steps, fit_lags
 
 TIMES = np.array([0.0, 1, 2, 4.5, 5, 6, 11])

@@ -19,6 +19,8 @@ FEWEST_SUBJECTS = 5
 FEWEST_TAXA = 5
 MOST_TAXA = 2000
 LEAST_PREVALENCE = 0.01
+MOSTLY_CONSTANT = 0.9
+"""Sequencing gives no count but 0 in even half of the samples. One in so many was filled in."""
 NEGLIGIBLE = 1e-20
 """A share below this counts as a zero, which keeps logarithms in range."""
 
@@ -110,7 +112,8 @@ class Observations:
         shares = self.shares()
         constant = (np.ptp(self.values, axis=0) == 0) | (np.ptp(shares, axis=0) < 1e-12 * shares[0])
         # A constant count varies as a proportion, and would pass for a taxon that follows depth.
-        constant |= np.ptp(reads, axis=0) == 0
+        usual = np.median(reads, axis=0)
+        constant |= (usual > 0) & ((reads == usual).mean(axis=0) >= MOSTLY_CONSTANT)
         rare = (subjects < FEWEST_SUBJECTS) | (samples < LEAST_PREVALENCE * len(present))
         reasons = np.select(
             [samples == 0, constant, rare], ["absent", "constant", "nearly absent"], ""

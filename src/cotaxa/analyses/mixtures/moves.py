@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cotaxa.latent.series import Visits, series_of
+from cotaxa.latent.time.visits import Visits, series_of
 from cotaxa.study.design import Design
 from cotaxa.study.times import duration
 

@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 from cotaxa.arrays import Array, IntArray
 from cotaxa.errors import CotaxaError, some
 from cotaxa.families.composition import frozen
-from cotaxa.latent.copula import covariance_of_repeats
+from cotaxa.latent.simulation.copula import covariance_of_repeats
 from cotaxa.study.columns import as_labels, is_curve, parse
 
 MOST_TERMS = 200

@@ -11,8 +11,8 @@ from cotaxa.errors import CotaxaError
 from cotaxa.families.composition import frozen
 from cotaxa.families.counts.covariates import Covariate, mixed
 from cotaxa.families.counts.dirichlet_multinomial import as_depths, typical_depths
-from cotaxa.latent.copula import CopulaFit
-from cotaxa.latent.means import STRETCH, along, means_of
+from cotaxa.latent.simulation.copula import CopulaFit
+from cotaxa.latent.simulation.means import STRETCH, along, means_of
 from cotaxa.latent.scores.margins import KNOTS
 from cotaxa.study.design import Design
 

@@ -18,9 +18,9 @@ from cotaxa.errors import CotaxaError
 from cotaxa.latent.model import LatentFit, fit_latent
 from cotaxa.latent.observations import FEWEST_SAMPLES, Observations
 from cotaxa.latent.partial import Z_95
-from cotaxa.latent.series import Visits, series_of
+from cotaxa.latent.time.visits import Visits, series_of
 from cotaxa.latent.series_lags import Lags
-from cotaxa.latent.series_model import FEWEST_LAGGED_STEPS, Series
+from cotaxa.latent.time.model import FEWEST_LAGGED_STEPS, Series
 from cotaxa.seeds import rng_for
 from cotaxa.study.columns import regressors
 

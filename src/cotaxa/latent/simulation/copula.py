@@ -7,11 +7,11 @@ from scipy.special import log_expit, ndtri
 from scipy.stats import rankdata
 
 from cotaxa.arrays import Array, IntArray
-from cotaxa.latent.closure import Parameters, before_closure, true_shares
-from cotaxa.latent.clusters import find_clusters
-from cotaxa.latent.correlation import fit_covariance, nearest_root
-from cotaxa.latent.means import Terms, fit_effects, hermite_coefficients, means_of, normal_scores
-from cotaxa.latent.moments import invert_mehler
+from cotaxa.latent.simulation.closure import Parameters, before_closure, true_shares
+from cotaxa.latent.simulation.clusters import find_clusters
+from cotaxa.latent.simulation.correlation import fit_covariance, nearest_root
+from cotaxa.latent.simulation.means import Terms, fit_effects, hermite_coefficients, means_of, normal_scores
+from cotaxa.latent.simulation.mehler import invert_mehler
 from cotaxa.latent.scores.margins import KNOTS
 from cotaxa.latent.whitening import indicators
 from cotaxa.matrices import clip_eigenvalues
@@ -59,7 +59,7 @@ def fit_copula(
     residuals = scores - mean.T[terms.kinds]
     residuals -= residuals.mean(axis=0)
 
-    covariance, gradients = fit_covariance(residuals[:, :-1], subjects, gradients)
+    covariance, gradients = fit_covariance(residuals[:, :-1], gradients)
     products = [(each[:-1] * terms.weights) @ each[:-1].T for each in series]
     root = nearest_root(invert_mehler(covariance, products), shares.reliability, 3)
     start = Parameters(log_expit(shares.log_odds), root, effects[:-1])

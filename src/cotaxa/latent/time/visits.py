@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.interpolate import BSpline
 
 from cotaxa.arrays import Array, BoolArray, IntArray
-from cotaxa.latent.whitening import indicators
+from cotaxa.latent.whitening import means_by
 
 VISITS_PER_KNOT = 20
 VISITS_PER_KNOT_OF_ONE = 60
@@ -65,6 +65,11 @@ class Visits:
         return np.asarray(self.times - self.times[~self.follows][self.subjects])
 
     @property
+    def sequence(self) -> IntArray:
+        """A rising number for each visit, which leaps from one subject to the next."""
+        return np.arange(self.times.size) + self.times.size * self.subjects
+
+    @property
     def crowded(self) -> bool:
         """Whether one series has so many samples at each time that it may hold several subjects."""
         return self.sizes.size == 1 and self.of_sample.size >= CROWDED * self.times.size
@@ -107,10 +112,6 @@ def linear_spline(times: Array, knots: int) -> Array:
     if at.size > knots:
         at = np.unique(np.quantile(times, np.linspace(0, 1, max(knots, 2))))
     return np.asarray(BSpline.design_matrix(times, np.pad(at, 1, "edge"), 1).toarray())
-
-
-def means_by(labels: IntArray, columns: Array) -> Array:
-    return np.asarray(indicators(labels) @ columns / np.bincount(labels)[:, None])
 
 
 def series_of(subject: pd.Series | None, samples: int) -> IntArray:

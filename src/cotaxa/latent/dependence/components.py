@@ -1,0 +1,124 @@
+"""For each taxon, the leading components of all the other taxa, and their scale.
+
+Taxon j's components lie in the span of a few columns: j itself, the leading axes of the whole
+table, and the other taxa weighted by their correlation with j. The first and the last serve to take
+j out of the axes. So no taxon needs an eigendecomposition of its own.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cotaxa.arrays import Array, IntArray
+
+MOST_COMPONENTS = 30
+LEAST_UNIQUENESS = 0.05
+
+
+class Components(NamedTuple):
+    """All are weights on the standardised taxa."""
+
+    axes: Array
+    """Taxa by shared columns: the table's leading components, then each table's scale."""
+    correlates: Array
+    """Row j is the last of taxon j's columns."""
+    mixing: Array
+    """Taxa by columns by components, which have variance 1. The scales come last."""
+    number: int
+    """Of components, without the scales."""
+
+    @classmethod
+    def of(cls, correlation: Array, axes: Array, samples: int, scale: Array, number: int) -> Self:
+        """So many components, from the principal `axes` of `correlation`, the largest first.
+
+        `scale` is taxa by tables: how far an error of each table's scale moves each taxon.
+        """
+        taxa, tables = scale.shape
+        weights, axes = _factor_axes(correlation, axes[:, : number + 2], samples)
+        correlates = correlation * weights
+        np.fill_diagonal(correlates, 0)
+        shared = np.column_stack([axes, scale * weights[:, None]])
+        size, own = shared.shape[1], np.arange(taxa)[:, None]
+        found = cls(shared, correlates, np.empty(0), number)
+        # From the columns to what is left of the shared ones without j, and the correlates.
+        without = np.concatenate(
+            [np.pad(-shared, ((0, 0), (0, 1)))[:, None], np.tile(np.eye(size + 1), (taxa, 1, 1))], 1
+        )
+        covariance, metric = (
+            without.mT @ Products.of(each, found).blocks(found.columns(own)) @ without
+            for each in (correlation, np.diag(1 / weights))
+        )
+        # Rayleigh and Ritz's method, within the axes and the correlates.
+        ritz, scales = np.r_[: size - tables, size], np.arange(size - tables, size)
+        metric = metric[:, ritz][:, :, ritz] + 1e-9 * np.eye(ritz.size)
+        root = np.linalg.inv(np.linalg.cholesky(metric))
+        turn = root.mT @ np.linalg.eigh(root @ covariance[:, ritz][:, :, ritz] @ root.mT)[1]
+        mixing = np.zeros((taxa, size + 1, number + tables))
+        mixing[:, ritz, :number] = turn[..., ::-1][..., :number]
+        mixing[:, scales, number + np.arange(tables)] = 1
+        mixing /= np.sqrt(np.abs(np.vecdot(mixing, covariance @ mixing, axis=1)) + 1e-9)[:, None]
+        return found._replace(mixing=without @ mixing)
+
+    def among(self, taxa: IntArray) -> Self:
+        """The same weights, for a table that has only these taxa."""
+        correlates = self.correlates[np.ix_(taxa, taxa)]
+        return self._replace(axes=self.axes[taxa], correlates=correlates, mixing=self.mixing[taxa])
+
+    def columns(self, chosen: IntArray) -> IntArray:
+        """For each taxon, the rows of `Products` of its `chosen` taxa and its other columns."""
+        taxa, size = self.axes.shape
+        shared = np.tile(taxa + np.arange(size), (taxa, 1))
+        return np.column_stack([chosen, shared, taxa + size + np.arange(taxa)])
+
+
+class Products(NamedTuple):
+    """The products u' M v of a symmetric matrix with the taxa, the axes and the correlates."""
+
+    rows: Array
+    """Of all three with the taxa and the axes."""
+    corner: Array
+    """Of each taxon's correlates with themselves."""
+
+    @classmethod
+    def of(cls, matrix: Array, components: Components) -> Self:
+        axes, correlates = (each.astype(matrix.dtype) for each in components[:2])
+        last = correlates @ matrix
+        rows = np.vstack([matrix, axes.T @ matrix, last])
+        return cls(np.hstack([rows, rows @ axes]), np.vecdot(last, correlates))
+
+    def blocks(self, columns: IntArray) -> Array:
+        """For each taxon, the products among its `columns`."""
+        blocks = np.empty((*columns.shape, columns.shape[1]))
+        blocks[:, :, :-1] = self.rows[columns[:, :, None], columns[:, None, :-1]]
+        blocks[:, :-1, -1], blocks[:, -1, -1] = blocks[:, -1, :-1], self.corner
+        return blocks
+
+
+def component_count(taxa: int, samples: int) -> int:
+    """Enough for any structure that the table can show. Those of no use are shrunk to nothing."""
+    return min(taxa // 4, math.isqrt(samples), MOST_COMPONENTS)
+
+
+def noise_limit(taxa: int, samples: int) -> float:
+    """The largest eigenvalue of the correlations of independent taxa (Marchenko and Pastur)."""
+    return (1 + math.sqrt(taxa / samples)) ** 2
+
+
+def _factor_axes(correlation: Array, axes: Array, samples: int) -> tuple[Array, Array]:
+    """Each taxon's weight 1 / uniqueness, and the axes of the factor model that has those.
+
+    So weighted, the components are sufficient for the factors (Rao's canonical factor analysis).
+    A factor counts as far as it stands above the limit for noise.
+    """
+    limit = noise_limit(len(correlation), samples)
+    uniqueness = np.ones((len(correlation), 1))
+    for _ in range(6):
+        root = uniqueness**-0.5
+        for _ in range(2):
+            axes = np.linalg.qr(root * (correlation @ (root * axes)))[0]
+        variances, turn = np.linalg.eigh((root * axes).T @ correlation @ (root * axes))
+        axes, variances = axes @ turn[:, ::-1], np.maximum(variances[::-1, None], limit)
+        common = (axes / root) ** 2 @ ((variances - 1) * (1 - (limit / variances) ** 2))
+        uniqueness = np.maximum(1 - common, LEAST_UNIQUENESS)
+    return root[:, 0] ** 2, root * axes

@@ -1,0 +1,124 @@
+"""The model of dependence, fitted to one set of residuals."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cotaxa.arrays import Array, IntArray
+from cotaxa.errors import CotaxaError
+from cotaxa.latent.dependence.components import Components
+from cotaxa.latent.dependence.partial import Attenuation, Partial, pairs
+from cotaxa.latent.dependence.regressions import CHANCE_MULTIPLE, MixedModel, Prior, Regressions
+from cotaxa.latent.residuals import Residuals
+
+VARIANCE_COMPONENTS = 5
+"""A taxon's residual variance may follow so many of the leading components."""
+LEAST_VARIANCE_SHARE = 0.03
+"""A component that holds less of the table's variance is not reported as a gradient."""
+
+
+class Adjustment(NamedTuple):
+    """What a fit adjusts each taxon for, in a form that other samples can be adjusted for."""
+
+    components: Components
+    prior: Prior
+    samples: int
+
+    def among(self, taxa: IntArray) -> Self:
+        prior = self.prior._replace(wide=self.prior.wide[np.ix_(taxa, taxa)])
+        return self._replace(components=self.components.among(taxa), prior=prior)
+
+
+@dataclass(frozen=True)
+class Dependence:
+    residuals: Residuals
+    adjustment: Adjustment
+    regressions: Regressions
+    gradients_given: bool = False
+
+    @classmethod
+    def fit(cls, residuals: Residuals, gradients: int | None = None) -> Self:
+        """Adjust for so many `gradients`, or for each component as far as it stands out."""
+        taxa = len(residuals.spread)
+        if gradients is not None and gradients > (taxa - 1) // 3:
+            raise CotaxaError(
+                f"{gradients} gradients are too many for {taxa} taxa. "
+                "Give fewer than a third of them, or 'auto'."
+            )
+        model = MixedModel(residuals.correlation, residuals.freedom)
+        number = gradients and min(gradients, residuals.freedom // 3)
+        components = model.components(residuals.scores.loadings / residuals.spread[:, None], number)
+        prior, found = model.fit(components, 0 if gradients else CHANCE_MULTIPLE)
+        adjustment = Adjustment(components, prior, residuals.freedom)
+        return cls(residuals, adjustment, found, gradients is not None)
+
+    @classmethod
+    def of_group(cls, residuals: Residuals, whole: Adjustment) -> Self:
+        """Adjust for the components as the `whole` does, but find the group's own edges."""
+        given = whole.prior.components * residuals.freedom / whole.samples
+        model = MixedModel(residuals.correlation, residuals.freedom)
+        prior, found = model.fit(whole.components, given=given)
+        return cls(residuals, Adjustment(whole.components, prior, residuals.freedom), found)
+
+    @classmethod
+    def under(cls, residuals: Residuals, whole: Adjustment) -> Self:
+        """Shrink every coefficient as the `whole` does, so that all groups estimate one thing."""
+        model = MixedModel(residuals.correlation, residuals.freedom)
+        return cls(residuals, whole, model.posterior(whole.components, whole.prior))
+
+    @cached_property
+    def partial(self) -> Partial:
+        residuals, found = self.residuals, self.regressions
+        standard = residuals.values / residuals.spread
+        errors = standard - standard @ found.coefficients.T
+        leading = standard @ self._axes[:, :VARIANCE_COMPONENTS]
+        effects = residuals.design_effects(errors, errors, leading)
+        return Partial.of(found, effects, self._noise, residuals.spread**2)
+
+    @property
+    def effective_samples(self) -> float:
+        """The independent samples that would give the median pair its standard error."""
+        worth = self.partial.sampling_share / self.partial.design_effect
+        return float((self.residuals.freedom + 1) * np.median(worth))
+
+    def marginal_correlations(self) -> Array:
+        """For each pair, the latent correlation given the covariates alone.
+
+        Estimating the samples' scales took the variance along their loadings, which is put back.
+        """
+        residuals, ends = self.residuals, np.array(pairs(len(self.residuals.spread)))
+        scale = residuals.scores.loadings / residuals.spread[:, None]
+        scale /= np.linalg.norm(scale, axis=0) + 1e-12
+        restored = residuals.correlation + scale @ scale.T
+        observed = restored[*ends] / np.sqrt(restored.diagonal()[ends].prod(axis=0))
+        return Attenuation.of(residuals.spread[ends] ** 2, *self._noise[:, ends]).latent(observed)
+
+    @cached_property
+    def gradients(self) -> tuple[Array, Array]:
+        """Samples by gradients, with variance 1, and the taxa's correlations with them.
+
+        They are the components that are adjusted for by more than half, and hold a share of the
+        variance that is worth describing. This choice changes no edge.
+        """
+        values = self.residuals.unwhitened
+        places = values / self.residuals.spread @ self._axes
+        places /= places.std(axis=0) + 1e-12
+        loadings = values.T @ places / (len(values) * values.std(axis=0)[:, None] + 1e-12)
+        number = places.shape[1]
+        sampling = np.median(self.regressions.component_variances, axis=0)
+        matters = (self.adjustment.prior.components > sampling)[:number]
+        shares = (loadings**2).mean(axis=0)
+        order = np.argsort(-shares)
+        shown = order[(self.gradients_given | (matters & (shares > LEAST_VARIANCE_SHARE)))[order]]
+        signs = np.sign(loadings[np.abs(loadings).argmax(axis=0), np.arange(number)])
+        return (places * signs)[:, shown], (loadings * signs)[:, shown]
+
+    @property
+    def _axes(self) -> Array:
+        return self.adjustment.components.axes[:, : self.adjustment.components.number]
+
+    @property
+    def _noise(self) -> Array:
+        return np.array([self.residuals.sequencing_noise, self.residuals.scores.censoring_noise])

@@ -1,0 +1,98 @@
+"""Each pair's partial correlation: the two regressions' estimates as one, and its latent size."""
+
+from functools import lru_cache
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from cotaxa.arrays import Array, IntArray
+from cotaxa.latent.dependence.regressions import Regressions
+
+Z_95 = float(ndtri(0.975))
+STRONGEST = 0.99
+"""No latent correlation is reported as nearer to 1 or -1."""
+LEAST_SIGNAL = 0.15
+"""The share of a taxon's residual variance that is not put down to sequencing, at least."""
+
+
+class Attenuation(NamedTuple):
+    """A latent correlation r shows in the scores as `slope` r / (1 - `curvature` r).
+
+    Noise weakens a correlation. But two taxa that go together also share their zeros, so for exact
+    copies that part of the noise is no loss.
+    """
+
+    slope: Array
+    curvature: Array
+
+    @classmethod
+    def of(cls, variances: Array, sequencing: Array, censoring: Array) -> Self:
+        """Each argument has a row for either taxon of the pairs, in the units of `Scores`.
+
+        The noise of zeros is about quadratic in the latent value. So where the share R^2 of a
+        taxon has been explained, that noise is 1 + R^2 times as large beside what is left.
+        """
+        signal = np.maximum(1 - sequencing / variances, LEAST_SIGNAL)
+        ratio = censoring * (2 - np.minimum(signal * variances / (1 + censoring), 1))
+        shared = np.sqrt(ratio.prod(axis=0))
+        return cls(np.sqrt((signal / (1 + ratio)).prod(axis=0)), shared / (1 + shared))
+
+    def latent(self, observed: Array) -> Array:
+        divisor = np.maximum(self.slope + self.curvature * observed, np.abs(observed) / STRONGEST)
+        return np.asarray(observed / divisor)
+
+    def observed(self, latent: Array | float) -> Array:
+        return np.asarray(self.slope * latent / (1 - self.curvature * latent))
+
+
+class Partial(NamedTuple):
+    """One value for each pair of taxa, in the order of `pairs`."""
+
+    observed: Array
+    """The partial correlation of the scores."""
+    error: Array
+    """Its standard deviation if the pair is no edge: from sampling, and from the narrow prior."""
+    sampling_share: Array
+    """The share of that variance which is from sampling."""
+    design_effect: Array
+    attenuation: Attenuation
+
+    @classmethod
+    def of(cls, found: Regressions, design_effects: Array, noise: Array, variance: Array) -> Self:
+        """`noise` has each taxon's sequencing and censoring noise, beside its `variance`."""
+        ends = np.array(pairs(len(variance)))
+        both, left = ends * len(variance) + ends[::-1], found.noise[ends, 0]
+        sampling = found.variances.take(both).astype(np.float64)
+        null, effect = sampling + found.narrow[ends, 0], design_effects.take(both[0])
+        z = found.estimates.take(both) / np.sqrt(null * effect)
+        precision = np.sqrt(left / (left[::-1] * null * effect)).sum(axis=0)
+        observed = z.sum(axis=0) / precision
+        # The two regressions share most of their error. Clipping keeps the edges out of this.
+        (first, alike), (_, second) = np.cov(z.clip(-2, 2)) + 1e-12
+        error = np.sqrt(2 + 2 * max(alike / np.sqrt(first * second), 0)) / precision
+        given_others = np.minimum(left / np.maximum(1 - observed**2, 1e-6), 1) * variance[ends]
+        attenuation = Attenuation.of(given_others, *noise[:, ends])
+        return cls(observed, error, (sampling / null).mean(axis=0), effect, attenuation)
+
+    @property
+    def z(self) -> Array:
+        return self.observed / self.error
+
+    @property
+    def correlation(self) -> Array:
+        """That of the latent abundances."""
+        return self.attenuation.latent(self.observed)
+
+    def interval(self) -> tuple[Array, Array]:
+        """95%. It holds zero unless the test rejects zero."""
+        low, high = (self.observed + side * Z_95 * self.error for side in (-1, 1))
+        return self.attenuation.latent(low), self.attenuation.latent(high)
+
+
+@lru_cache(maxsize=2)
+def pairs(taxa: int) -> tuple[IntArray, IntArray]:
+    """The first and the second taxon of every pair."""
+    first, second = np.triu_indices(taxa, 1)
+    first.flags.writeable = second.flags.writeable = False
+    return first, second

@@ -1,0 +1,212 @@
+"""Each taxon's regression on all the others, as a mixed model with a spike-and-slab prior.
+
+A coefficient comes from a narrow normal, or from a wide one, which is an edge. The other taxa's
+components are further regressors, each with a variance of its own. All regressions share the narrow
+prior, and so one matrix. The few columns in which they differ enter by Woodbury's identity.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit, logit
+
+from cotaxa.arrays import Array, IntArray
+from cotaxa.latent.dependence.components import Components, Products, component_count
+
+SLAB = 0.03
+"""The prior variance of an edge's coefficient, between standardised taxa."""
+CHANCE_MULTIPLE = 3
+"""A component's prior variance is the excess of its squared coefficients over this many times their
+sampling variance. Real edges also lie along the leading components, and 1 would absorb them."""
+MOST_PARTNERS = 16
+"""Of one taxon, whose coefficients are free at once. Any others are tested, but stay shrunk."""
+ROUNDS = 7
+DAMPING = 0.3
+_TAXA_AT_ONCE = 16
+
+
+class Prior(NamedTuple):
+    """Variances, in units of a target's residual variance over the number of samples."""
+
+    narrow: float
+    wide: Array
+    """Targets by regressors: what is added to `narrow`."""
+    components: Array
+
+
+class Regressions(NamedTuple):
+    """Targets by regressors. A target's own column is no regressor, and has the estimate 0."""
+
+    estimates: Array
+    """Of each coefficient with its own prior taken out, and all others kept."""
+    variances: Array
+    """Of the estimates, about the coefficients."""
+    narrow: Array
+    """One column: the variance of a target's coefficients that are no edges."""
+    noise: Array
+    """One column: a target's residual variance."""
+    coefficients: Array
+    """The posterior means, with those of the components spread over the taxa."""
+    component_estimates: Array
+    component_variances: Array
+    """Targets by components, in the units of `Prior`."""
+
+
+@dataclass(frozen=True)
+class MixedModel:
+    """The correlations of regressors with each other, and of targets with the regressors."""
+
+    correlation: Array
+    samples: int
+    cross: Array | None = None
+    """Targets by regressors. By default the regressors are the targets too."""
+
+    def components(self, scale: Array, number: int | None = None) -> Components:
+        if number is None:
+            number = component_count(len(scale), self.samples)
+        return Components.of(self.correlation, self.eigen[1][:, ::-1], self.samples, scale, number)
+
+    def fit(
+        self, components: Components, multiple: float = CHANCE_MULTIPLE, given: Array | None = None
+    ) -> tuple[Prior, Regressions]:
+        """Fit the prior by empirical Bayes, but for the components' variances if they are `given`.
+
+        In each round, a coefficient's spike and slab are replaced by the one normal that gives the
+        same posterior mean.
+        """
+        taxa, n = len(self.correlation), self.samples
+        scales = components.mixing.shape[2] - components.number
+        multiples = np.repeat([multiple, min(multiple, 1)], [components.number, scales])
+        start = np.full(multiples.size, n / taxa) if given is None else given
+        prior = Prior(0.07 * n / taxa, np.zeros((taxa, taxa), np.float32), start)
+        spike = _Spike(np.full((taxa, 1), prior.narrow), 2 / taxa)
+        for _ in range(ROUNDS):
+            found = self.posterior(components, prior)
+            spike, wide = spike.update(found, n)
+            squares, variances = found.component_estimates**2, found.component_variances
+            weights = (variances + prior.components) ** -2
+            excess = np.average(squares - multiples * variances, 0, weights)
+            prior = Prior(
+                prior.narrow**DAMPING * float(spike.narrow.mean()) ** (1 - DAMPING),
+                DAMPING * prior.wide + (1 - DAMPING) * wide,
+                np.maximum(excess, 0) if given is None else given,
+            )
+        return prior, found._replace(narrow=spike.narrow * found.noise / n)
+
+    def posterior(self, components: Components, prior: Prior) -> Regressions:
+        """With K the covariance of a target over the samples, all follows from G = X' K^-1 X.
+
+        A coefficient's estimate is x' K^-1 y / x' K^-1 x, whatever its own prior variance is. Its
+        variance is 1 / x' K^-1 x less that prior variance.
+        """
+        taxa, own = len(self.correlation), np.arange(len(self.correlation))[:, None]
+        products, cross, total = self._shared(prior.narrow, components)
+        partners = _largest(prior.wide, min(MOST_PARTNERS, taxa - 1))
+        chosen = np.column_stack([own, partners])
+        columns, size = components.columns(chosen), chosen.shape[1]
+        # The target's own column leaves the regression by a negative variance.
+        free = np.column_stack([np.full(taxa, -prior.narrow), prior.wide[own, partners]])
+        added = np.column_stack([free, np.tile(prior.components, (taxa, 1))])
+        mixing = np.zeros((taxa, columns.shape[1], added.shape[1]))
+        mixing[:, np.arange(size), np.arange(size)] = 1
+        mixing[:, np.r_[0, size : columns.shape[1]], size:] = components.mixing
+
+        among = mixing.mT @ products.blocks(columns) @ mixing
+        of_columns = [cross[own, chosen], cross @ components.axes]
+        shared = np.column_stack([*of_columns, np.vecdot(cross, components.correlates)])
+        shared = (shared[:, None] @ mixing)[:, 0]
+        inverse = np.linalg.inv(np.eye(added.shape[1]) + among * added[:, None])
+        scores = (inverse @ shared[..., None])[..., 0]
+        information = np.maximum(np.vecdot(inverse, among), 1e-12)
+        noise = np.maximum(total - np.vecdot(shared, added * scores), 1e-3)[:, None]
+        slopes = (mixing @ (added * scores)[..., None])[..., 0]
+        update = mixing @ (added[..., None] * inverse) @ mixing.mT
+
+        every_score, every_information = _downdated(products, columns, cross, slopes, update)
+        every_score[own, chosen], every_information[own, chosen] = scores[:, :size], 1
+        estimates, variances = every_score / every_information, 1 / every_information
+        ratios, spreads = scores / information, np.maximum(1 / information - added, 1e-3)
+        estimates[own, chosen], variances[own, chosen] = ratios[:, :size], spreads[:, :size]
+        coefficients = prior.narrow * every_score + slopes[:, size:-1] @ components.axes.T
+        coefficients += slopes[:, -1:] * components.correlates
+        coefficients[own, chosen] += slopes[:, :size]
+        estimates[own, own] = coefficients[own, own] = 0
+        unit = (noise / self.samples).astype(np.float32)
+        return Regressions(
+            estimates,
+            np.maximum(variances - prior.narrow, 1e-3) * unit,
+            prior.narrow * unit,
+            noise,
+            coefficients,
+            ratios[:, size:] / np.sqrt(unit),
+            spreads[:, size:],
+        )
+
+    def _shared(self, narrow: float, components: Components) -> tuple[Products, Array, Array]:
+        """G = C (I + narrow C)^-1 under the narrow prior alone, and X' K^-1 y and y' K^-1 y."""
+        values, vectors = self.eigen
+        kept = 1 / (1 + narrow * values)
+        gram = (vectors * (values * kept)) @ vectors.T
+        if self.cross is None:
+            return Products.of(gram, components), gram, gram.diagonal()
+        cross = (self.cross @ vectors * kept) @ vectors.T
+        return Products.of(gram, components), cross, 1 - narrow * np.vecdot(cross, self.cross)
+
+    @cached_property
+    def eigen(self) -> tuple[Array, Array]:
+        """In single precision, which halves the time. Woodbury's small systems are in double."""
+        values, vectors = np.linalg.eigh(self.correlation)
+        return np.maximum(values, 0).astype(np.float32), vectors.astype(np.float32)
+
+
+class _Spike(NamedTuple):
+    narrow: Array
+    """One column: each target's own narrow variance, in the units of `Prior`."""
+    share: float
+    """Of the coefficients that are edges."""
+
+    def update(self, found: Regressions, samples: int) -> tuple[Self, Array]:
+        """Two steps of EM, and the wide variances that go with them.
+
+        A target's narrow variance counts its own coefficients and those of all targets equally.
+        """
+        unit, taxa = (found.noise / samples).astype(np.float32), len(found.noise)
+        squares, variances, slab = found.estimates**2 / unit, found.variances / unit, SLAB / unit
+        narrow, share = self
+        for _ in range(2):
+            null = variances + narrow.astype(np.float32)
+            kept = slab / (null + slab)
+            edge = expit(float(logit(share)) + (np.log1p(-kept) + squares * kept / null) / 2)
+            weights = (1 - edge) / null**2
+            np.fill_diagonal(edge, 0)
+            np.fill_diagonal(weights, 0)
+            share = float(np.clip(edge.sum() / (taxa * (taxa - 1)), 0.2 / taxa, 0.1))
+            excess, total = np.vecdot(weights, squares - variances), weights.sum(axis=1) + 1e-12
+            narrow = np.maximum((excess + excess.mean()) / (total + total.mean()), 0.01)[:, None]
+        kept *= edge
+        return self._replace(narrow=narrow, share=share), null * kept / (1 + 1e-6 - kept)
+
+
+def _largest(wide: Array, count: int) -> IntArray:
+    """For each row, the columns of its largest entries off the diagonal."""
+    order = -wide
+    np.fill_diagonal(order, np.inf)
+    return np.argpartition(order, count - 1, axis=1)[:, :count]
+
+
+def _downdated(
+    products: Products, columns: IntArray, cross: Array, slopes: Array, update: Array
+) -> tuple[Array, Array]:
+    """x' K^-1 y and x' K^-1 x for every regressor x, once each target's own columns are in K."""
+    taxa = len(cross)
+    scores, information = cross.copy(), np.tile(products.rows.diagonal()[:taxa], (taxa, 1))
+    weights = np.concatenate([slopes[:, None], update], axis=1).astype(np.float32)
+    for start in range(0, taxa, _TAXA_AT_ONCE):
+        part = slice(start, start + _TAXA_AT_ONCE)
+        rows = products.rows[columns[part], :taxa]
+        moved = weights[part] @ rows
+        scores[part] -= moved[:, 0]
+        information[part] -= np.einsum("juk,juk->jk", moved[:, 1:], rows)
+    return scores, np.maximum(information, 1e-6)

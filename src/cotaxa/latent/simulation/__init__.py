@@ -1,0 +1,1 @@
+"""The latent model as a distribution to draw tables from."""

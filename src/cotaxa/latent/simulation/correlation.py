@@ -1,0 +1,59 @@
+"""The copula's correlation: that of the scores, freed of sampling and sequencing noise."""
+
+import numpy as np
+
+from cotaxa.arrays import Array
+from cotaxa.latent.dependence.components import noise_limit
+from cotaxa.latent.dependence.regressions import MixedModel
+from cotaxa.matrices import clip_eigenvalues
+
+
+def fit_covariance(residuals: Array, gradients: int | None) -> tuple[Array, int]:
+    """The covariance of `residuals` under the network's model, and its number of gradients.
+
+    The regressions of each taxon on the others make a precision matrix. The gradients, which are
+    the principal components above twice the limit for noise, keep their observed covariances. What
+    this leaves of the observed correlations is added back by the share that exceeds sampling error,
+    as in James and Stein's estimator, so that enough samples give any matrix.
+    """
+    n, taxa = residuals.shape
+    spread = residuals.std(axis=0) + 1e-9
+    unit = residuals / spread
+    # Two rare taxa that meet in one sample correlate strongly, on the evidence of one sample.
+    unit /= np.sqrt(1 + ((unit**2 / n) ** 2).sum(axis=0) ** 2)
+    observed = unit.T @ unit / n
+    np.fill_diagonal(observed, 1)
+
+    # The total of a sample is known, so there is no scale. Closure is one more component.
+    model = MixedModel(observed, n)
+    found = model.fit(model.components(np.empty((taxa, 0))), multiple=1)[1]
+    variances, axes = model.eigen
+    precision = (np.eye(taxa) - found.coefficients) / found.noise
+    modelled = clip_eigenvalues((precision + precision.T) / 2, 1 / variances[-1], power=-1)
+    if gradients is None:
+        gradients = int((variances > 2 * noise_limit(taxa, n)).sum())
+    gradients = min(gradients, taxa // 3, n // 3)
+    leading = axes[:, taxa - gradients :].astype(np.float64)
+
+    def unexplained(covariance: Array) -> Array:
+        shared = covariance @ leading
+        return np.asarray(covariance - shared @ np.linalg.pinv(leading.T @ shared) @ shared.T)
+
+    own = unexplained(observed)
+    left = own - unexplained(modelled)
+    np.fill_diagonal(left, 0)
+    error = (own.trace() ** 2 - (own.diagonal() ** 2).sum()) / n / ((left**2).sum() + 1e-12)
+    return (observed - min(error, 1) * left) * np.outer(spread, spread), gradients
+
+
+def nearest_root(matrix: Array, weights: Array, rounds: int) -> Array:
+    """A, where A A' is a correlation matrix near `matrix`.
+
+    It changes least where both `weights` are large.
+    """
+    scaled = matrix * np.outer(weights, weights)
+    for _ in range(rounds):
+        np.fill_diagonal(scaled, weights**2)
+        root = clip_eigenvalues(scaled, 1e-9, power=0.5)
+        scaled = root @ root.T
+    return np.asarray(root / np.sqrt(scaled.diagonal())[:, None])
