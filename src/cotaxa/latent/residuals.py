@@ -13,6 +13,7 @@ from cotaxa.latent.whitening import Whitening, indicators
 from cotaxa.matrices import clip_eigenvalues
 
 AUTOCORRELATIONS = 6
+POW=1
 
 
 @dataclass(frozen=True)
@@ -74,18 +75,20 @@ class Residuals:
         np.fill_diagonal(correlation, 1)
         return correlation if self.noise_covariance is None else clip_eigenvalues(correlation)
 
-    def design_effects(self, first: Array, second: Array, gradients: Array) -> Array:
+    def design_effects(self, first: Array, second: Array, components: Array, weights: Array) -> Array:
         """For each column of `first` with each of `second`, how much the variance of the sum of
         their products exceeds that in independent samples of constant variance. At least 1.
 
         Two taxa may vary most in the same samples, so each one's squares are regressed on the
-        design, the scale, the `gradients` and the finest clusters. Both may also still be alike
+        design, the scale, the `components`, which count by their `weights`, and the finest clusters. Both may also still be alike
         within clusters (Kish's formula), or from visit to visit (Bartlett's).
         """
-        terms = orth(np.column_stack([self._design, self.scores.scale, gradients]))
+        known = orth(np.column_stack([self._design, self.scores.scale]))
+        others = np.linalg.qr(project_out(components, known))[0]
+        terms = np.column_stack([known, others * weights**POW])
         unequal, alike = self._variance_terms(first, terms)
-        others = (unequal, alike) if second is first else self._variance_terms(second, terms)
-        effects = np.maximum(unequal.T @ others[0], 1) * np.maximum(1 + alike.T @ others[1], 1)
+        theirs = (unequal, alike) if second is first else self._variance_terms(second, terms)
+        effects = np.maximum(unequal.T @ theirs[0], 1) * np.maximum(1 + alike.T @ theirs[1], 1)
         return np.asarray(effects)
 
     def _variance_terms(self, columns: Array, terms: Array) -> tuple[Array, Array]:

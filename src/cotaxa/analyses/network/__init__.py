@@ -12,9 +12,13 @@ class Settings(BaseSettings):
     fdr: float = Field(default=0.05, gt=0, lt=1)
     """The false discovery rate, as a share such as 0.05."""
     gradients: Literal["auto"] | NonNegativeInt = "auto"
-    """How many hidden gradients to allow for, or `auto` for as many as the table shows."""
-    splits: int = Field(default=10, ge=1)
+    """How many hidden gradients to adjust for, or `auto` for each as far as it stands out."""
+    splits: int = Field(default=5, ge=1)
     """How often the subjects are split into halves, for the stability of edges and modules."""
+
+    @property
+    def given_gradients(self) -> int | None:
+        return None if self.gradients == "auto" else self.gradients
 
 
 ANALYSIS = Analysis(
@@ -29,7 +33,6 @@ ANALYSIS = Analysis(
         "network/gradients.tsv",
         "network/loadings.tsv",
         "network/agreements.tsv",
-        "network/related_samples.tsv",
         "network/set_aside.tsv",
         "network/left_out.tsv",
         "network/groups.tsv",

@@ -1,4 +1,4 @@
-"""The metadata columns that the hidden gradients and the related samples agree with."""
+"""The metadata columns that agree with the hidden gradients, or are confounded with the group."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,24 +6,26 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.linalg import orth
-from scipy.special import bdtrc, chdtrc, ndtri
+from scipy.special import chdtrc, ndtri
 
 from cotaxa.analyses.multiple_testing import LEAST_P, q_values
 from cotaxa.arrays import Array, BoolArray, IntArray
 from cotaxa.errors import CotaxaError
 from cotaxa.latent.whitening import indicators
 from cotaxa.study.columns import as_labels, is_curve, parse
+from cotaxa.study.design import Design
 from cotaxa.study.subjects import number_subjects
 
 DEPTH = "sequencing depth"
 TOGETHER = "gradients together"
-RELATIVES = "related samples"
 AGREEMENT_COLUMNS = ("structure", "column", "agreement", "p", "q", "best")
 AGREEMENT_FDR = 0.01
 LEAST_AGREEMENT = 0.1
-LEAST_RAND = 0.2
 NEARLY = 0.9
 """A column with fewer terms is preferred if it has this share of the best one's agreement."""
+CONFOUNDING_COLUMNS = ("name", "kind", "overlap", "separable")
+LEAST_OVERLAP = 0.25
+"""Two batches that hold 75% and 25% of one group overlap with it by 0.25."""
 FEWEST_VALUES = 10
 MOST_LEVELS = 200
 
@@ -85,13 +87,10 @@ def levels(column: pd.Series) -> Array | None:
     return np.asarray(codes[:, None] == np.arange(len(names)), dtype=np.float64)
 
 
-def agreements(
-    gradients: pd.DataFrame, subjects: IntArray, columns: pd.DataFrame, *, declared: bool
-) -> pd.DataFrame:
+def agreements(gradients: pd.DataFrame, subjects: IntArray, columns: pd.DataFrame) -> pd.DataFrame:
     """A row for each gradient and each typed column that agrees with it, the best marked.
 
-    The gradients are also taken together, since a batch may lie across several. Unless they were
-    `declared`, the `subjects` are sets of related samples, and get rows too.
+    The gradients are also taken together, since a batch may lie across several.
     """
     targets = {str(name): gradients[[name]].to_numpy() for name in gradients}
     if len(targets) > 1:
@@ -104,21 +103,41 @@ def agreements(
                 (target, name, *regression(basis(values[known]), x, subjects[known]))
                 for target, values in targets.items()
             ]
-        if not declared and np.bincount(subjects).max() > 1:
-            rows.append((RELATIVES, name, *_shared_labels(subjects, column), 0))
     found = pd.DataFrame(rows, columns=["structure", "column", "agreement", "p", "terms"])
     found["q"] = q_values(found["p"].to_numpy(np.float64))
-    least = np.where(found["structure"] == RELATIVES, LEAST_RAND, LEAST_AGREEMENT)
-    found = found[(found["q"] <= AGREEMENT_FDR) & (found["agreement"] >= least)]
+    found = found[(found["q"] <= AGREEMENT_FDR) & (found["agreement"] >= LEAST_AGREEMENT)]
     found = found.sort_values("agreement", ascending=False, kind="stable")
     near = found["agreement"] >= NEARLY * found.groupby("structure")["agreement"].transform("max")
     best = found[near].sort_values("terms", kind="stable").drop_duplicates("structure")
-    order = {name: place for place, name in enumerate([*targets, RELATIVES])}
+    order = {name: place for place, name in enumerate(targets)}
     found = found.assign(best=found.index.isin(best.index))
     found = found.sort_values("best", ascending=False, kind="stable")
     found = found.sort_values("structure", key=lambda names: names.map(order), kind="stable")
     found = found.drop_duplicates(["structure", "column"])
     return found[list(AGREEMENT_COLUMNS)].reset_index(drop=True)
+
+
+def confounders(design: Design, columns: pd.DataFrame, gradients: pd.DataFrame) -> pd.DataFrame:
+    """The batches and the gradients that go with the group. `overlap` is their adjusted R^2.
+
+    A batch is one of the typed `columns` that is adjusted for, or that was found to group alike
+    samples. It is `separable` if it holds several groups. `gradients` still hold the group's shift.
+    """
+    assert design.group is not None
+    suspects = {*design.covariates, *(finding.column for finding in design.findings)}
+    rows = []
+    for kind, frame in (("column", columns.filter(suspects)), ("gradient", gradients)):
+        for name, column in frame.sort_index(axis="columns").items():
+            known = (column.notna() & design.group.notna()).to_numpy()
+            groups = pd.get_dummies(design.group[known]).to_numpy(np.float64)
+            terms = levels(column[known]) if kind == "column" else column.to_numpy()[known, None]
+            if terms is None:
+                continue
+            overlap = regression(basis(groups), basis(terms), design.units[known])
+            if overlap.r_squared >= LEAST_OVERLAP and overlap.p <= AGREEMENT_FDR:
+                separable = kind == "gradient" or ((terms.T @ groups > 0).sum(axis=1) > 1).any()
+                rows.append((name, kind, overlap.r_squared, bool(separable)))
+    return pd.DataFrame(rows, columns=CONFOUNDING_COLUMNS)
 
 
 def _forms(column: pd.Series) -> Iterator[tuple[BoolArray, Array]]:
@@ -131,22 +150,3 @@ def _forms(column: pd.Series) -> Iterator[tuple[BoolArray, Array]]:
         yield known, scores[:, None] ** np.arange(1, 4)
     if (terms := levels(values)) is not None:
         yield known, terms
-
-
-def _shared_labels(sets: IntArray, column: pd.Series) -> tuple[float, float]:
-    """The adjusted Rand index of the sets and the column's values, and a binomial test of it.
-
-    Each sample beyond the first of its set is one trial of whether relatives share a value.
-    """
-    codes = number_subjects(column, len(column))
-
-    def pairs_within(labels: IntArray) -> float:
-        sizes = np.unique(labels, return_counts=True)[1]
-        return float((sizes * (sizes - 1)).sum() / 2)
-
-    related, alike, both = map(pairs_within, (sets, codes, sets * (codes.max() + 1) + codes))
-    chance = alike / (len(sets) * (len(sets) - 1) / 2)
-    index = (both - related * chance) / max((related + alike) / 2 - related * chance, 1e-9)
-    trials = len(sets) - np.unique(sets).size
-    shared = int(trials * both / related)
-    return index, max(float(bdtrc(shared - 1, trials, chance)), LEAST_P) if shared else 1.0

@@ -38,7 +38,7 @@ def draw_gradients(found: Network, table: Table) -> Drawing:
             column, agreement = best.loc[name, ["column", "agreement"]]
             title += f": R² {agreement:.2f} with {shortened(str(column))}"
         axes.set_title(title, loc="left")
-    panels[-1].set(xlim=(-1, 1), xlabel="Loading: the taxon's latent correlation with the gradient")
+    panels[-1].set(xlim=(-1, 1), xlabel="Loading: the taxon's correlation with the gradient")
     caption = "The taxa that follow each hidden gradient most closely. Its direction is arbitrary."
     if len(names) < found.loadings.shape[1]:
         caption += f" These are the first {len(names)} gradients of {found.loadings.shape[1]}."

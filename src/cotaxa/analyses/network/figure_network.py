@@ -48,12 +48,6 @@ THICKEST = 4.0
 
 def draw_network(found: Network, positions: pd.DataFrame, table: Table) -> Drawing:
     layer, rate = whole_layer(found), f"a false discovery rate of {percent(found.fdr)}"
-    if layer.edges.empty:
-        axes = new_canvas(72)
-        message = f"No association among {len(found.taxa)} taxa at {rate}"
-        axes.text(WIDTH / 2, 36, message, ha="center", va="center")
-        return _drawing("network", axes, f"The network has no edges at {rate}.")
-
     nodes = _nodes(found, [layer], table)
     names = [wrapped(table.labels[taxon], 24, 4) for taxon in nodes.index]
     weights = np.where(nodes["hub"], "bold", "normal")

@@ -40,7 +40,8 @@ def draw(result: NetworkResult, table: Table) -> Iterator[Drawing]:
     found = result.network
     if found is None:
         return
-    yield draw_network(found, result.positions, table)
+    if len(found.selected):
+        yield draw_network(found, result.positions, table)
     for name, caption, layers in (
         ("network_groups", f"The network in each group of {result.group}.", group_layers(found)),
         (

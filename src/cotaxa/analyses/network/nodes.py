@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import pdtrc
 
 from cotaxa.arrays import Array, BoolArray, IntArray
-from cotaxa.latent.partial import pairs
+from cotaxa.latent.dependence.partial import pairs
 
 HUB_TAIL = 0.05
 """A hub has a degree that a Poisson law, at the connected taxa's mean, reaches this rarely."""
@@ -21,8 +21,8 @@ class EdgeList(NamedTuple):
     weights: Array
 
     @classmethod
-    def best_supported(cls, z: Array, correlation: Array, edges: int) -> "EdgeList":
-        places = np.argpartition(-np.abs(z), max(edges - 1, 0))[:edges].copy()
+    def strongest(cls, evidence: Array, correlation: Array, edges: int) -> "EdgeList":
+        places = np.argpartition(-evidence, max(edges - 1, 0))[:edges].copy()
         return cls(places, np.abs(correlation[places]))
 
 

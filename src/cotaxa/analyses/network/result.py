@@ -22,8 +22,11 @@ EDGE_COLUMNS = (
     "p",
     "explained_by",
     "unclassified",
+    "estimate",
+    "standard_error",
+    "z",
 )
-LAGGED_COLUMNS = ("source", "target", "coefficient", "ci_low", "ci_high", "q", "selected", "p")
+LAGGED_COLUMNS = ("source", "target", "coefficient", "ci_low", "ci_high", "q", "selected", "p", "z")
 DYNAMICS_COLUMNS = ("taxon", "persistence", "between_share", "trend_share")
 
 
@@ -72,7 +75,9 @@ class Network:
     whether `q` is within the false discovery rate. `stability` is the share of random halves of
     the subjects that find the same sign at p < 0.05. `explained_by` is empty, or names the
     gradient or covariate behind a pair that goes together without an edge. `unclassified`
-    says whether either taxon is a bin of reads that could not be named.
+    says whether either taxon is a bin of reads that could not be named. `estimate` is the partial
+    correlation of the scores, before the correction for noise, and `z` its ratio to its
+    `standard_error`.
     """
     about_taxa: pd.DataFrame
     """By taxon: `lineage`, mean relative `abundance`, `prevalence` and `unclassified`."""
@@ -81,9 +86,7 @@ class Network:
     gradients: pd.DataFrame
     """Samples by hidden gradients, each with mean 0 and variance 1. There may be none."""
     loadings: pd.DataFrame
-    """Taxa by hidden gradients: their latent correlations."""
-    sample_subjects: pd.Series
-    """By sample, a number for its subject: the declared one, or else its set of relatives."""
+    """Taxa by hidden gradients: the correlations of their scores with each."""
     fdr: float
     power: Power
     set_aside: pd.DataFrame
@@ -93,8 +96,8 @@ class Network:
     left_out: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Those samples: `sample_id`, and what each `lacks`."""
     agreements: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """The metadata `column`s that each `structure` (a gradient, the gradients together, or the
-    related samples) agrees with: the `agreement` from 0 to 1, its `p` and `q`, and the `best`."""
+    """The metadata `column`s that each `structure` (a gradient, or the gradients together) agrees
+    with: the `agreement` from 0 to 1, its `p` and `q`, and the `best`."""
     confounders: pd.DataFrame = field(default_factory=pd.DataFrame)
     """What is confounded with the group: its `name`, its `kind` (a column or a gradient), their
     `overlap` from 0 to 1, and whether the design leaves them `separable`."""
@@ -151,11 +154,11 @@ class Network:
 
     @property
     def samples(self) -> int:
-        return len(self.sample_subjects)
+        return self.power.samples
 
     @property
     def subjects(self) -> int:
-        return int(self.sample_subjects.nunique())
+        return self.power.subjects
 
     @property
     def effective_samples(self) -> float:

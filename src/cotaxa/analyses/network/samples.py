@@ -1,26 +1,79 @@
 """The sets of samples that get a network, and what each is adjusted for."""
 
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 
-from cotaxa.analyses.network.time.design import SeriesDesign
-from cotaxa.latent.observations import Observations, TooSmallError
-from cotaxa.study.columns import is_curve
+from cotaxa.arrays import Array, IntArray
+from cotaxa.latent.observations import FEWEST_SUBJECTS, Observations, TooSmallError
+from cotaxa.latent.residuals import Residuals
+from cotaxa.latent.scores import latent_scores
+from cotaxa.latent.time.visits import Visits, series_of
+from cotaxa.study.columns import is_curve, regressors
 from cotaxa.study.design import Design
+from cotaxa.study.subjects import number_subjects
 
 PURPOSE = "A network"
 FEWEST_GROUP_SAMPLES = 20
 MOST_GROUPS = 12
 
 
+@dataclass(frozen=True, eq=False)
+class FewSeries(Design):
+    """A design of a few long series, in which it is the visits that are counted."""
+
+    @cached_property
+    def subjects(self) -> IntArray:
+        return np.arange(len(self.samples))
+
+    @cached_property
+    def units(self) -> IntArray:
+        return series_of(self.subject, len(self.samples))
+
+
+class Scored(NamedTuple):
+    """The usable samples and taxa of one network."""
+
+    design: Design
+    taxa: pd.DataFrame
+    """By taxon: `lineage`, mean relative `abundance`, `prevalence` and `unclassified`."""
+    set_aside: pd.DataFrame
+    depths: dict[str, Array]
+    """As `Observations.depths` gives them. Proportions have none."""
+    residuals: Residuals
+
+    @classmethod
+    def of(cls, samples: Observations, about: pd.DataFrame) -> Self:
+        """`about` has each taxon's `lineage` and `unclassified` flag."""
+        reads, taxa, design, set_aside = usable = samples.usable(PURPOSE)
+        scores = latent_scores(reads, samples.table_numbers(taxa))
+        sequence = None
+        if design.time is not None:
+            visits = visits_of(design)
+            sequence = visits.sequence[visits.of_sample]
+        residuals = Residuals(scores, regressors(adjusted_for(design)), levels_of(design), sequence)
+        columns = {
+            "lineage": about["lineage"],
+            "abundance": samples.shares().mean(axis=0),
+            "prevalence": (samples.values > 0).mean(axis=0),
+            "unclassified": about["unclassified"],
+        }
+        about = pd.DataFrame(columns, samples.taxa).loc[taxa]
+        return cls(design, about, set_aside, samples.depths(usable), residuals)
+
+    @property
+    def covariates(self) -> pd.DataFrame:
+        return adjusted_for(self.design)
+
+
 def observe(
     counts: pd.DataFrame, design: Design, tables: pd.Series | None = None
 ) -> tuple[Observations, list[str]]:
     """The samples of the whole network, and notes on how the design was used."""
-    every = Observations.of(
-        counts, design if design.time is None else SeriesDesign.of(design), tables
-    )
+    every = Observations.of(counts, design if design.time is None else _in_time(design), tables)
     design = every.design
     notes = [
         f"{count:,} {'sample was' if count == 1 else 'samples were'} left out for lack of {what}."
@@ -55,8 +108,8 @@ def group_sizes(design: Design) -> pd.Series:
     return sizes.sort_values(ascending=False, kind="stable")
 
 
-def one_group(every: Observations, name: str) -> Observations:
-    """One group's samples. Raises `TooSmallError` if that group gets no network."""
+def one_group(every: Observations, name: str, taxa: pd.Index) -> Observations:
+    """One group's samples of the whole's `taxa`. Raises `TooSmallError` if that group gets no network."""
     assert every.design.group is not None
     sizes = group_sizes(every.design)
     if sizes[name] < FEWEST_GROUP_SAMPLES:
@@ -64,7 +117,21 @@ def one_group(every: Observations, name: str) -> Observations:
     if name not in sizes.index[:MOST_GROUPS]:
         raise TooSmallError(f"Only the {MOST_GROUPS} largest groups get a network.")
     own = every.take((every.design.group == name).to_numpy())
-    return replace(own, design=replace(own.design, group=None))
+    kept = own.taxa.isin(taxa)
+    own = replace(own, values=own.values[:, kept], taxa=own.taxa[kept])
+    tables = None if own.tables is None else own.tables[kept]
+    return replace(own, design=replace(own.design, group=None), tables=tables)
+
+
+def levels_of(design: Design) -> tuple[IntArray, ...]:
+    """Each sample's cluster at each level of grouping, the finest first."""
+    levels = [number_subjects(level, len(level)) for _, level in design.clusters.items()]
+    return tuple(reversed(levels))
+
+
+def visits_of(design: Design) -> Visits:
+    assert design.time is not None
+    return Visits.of(series_of(design.subject, len(design.samples)), design.time.to_numpy())
 
 
 def adjusted_for(design: Design) -> pd.DataFrame:
@@ -74,6 +141,22 @@ def adjusted_for(design: Design) -> pd.DataFrame:
     columns = design.covariates.copy()
     columns[design.group.name] = design.group.astype(object).fillna("").to_numpy()
     return columns
+
+
+def _in_time(design: Design) -> Design:
+    """Time is one of the covariates, so that a shared trend makes no edge in any network.
+
+    Subjects that are too few to be the independent units are a covariate too.
+    """
+    assert design.time is not None
+    covariates, subject = design.covariates.copy(), design.subject
+    covariates[design.time.name] = design.time.array
+    if subject is not None and subject.nunique() >= FEWEST_SUBJECTS:
+        return replace(design, covariates=covariates)
+    if subject is not None and subject.nunique() > 1:
+        covariates[subject.name] = subject.array
+    parts = {part.name: getattr(design, part.name) for part in fields(design)}
+    return FewSeries(**parts | {"covariates": covariates})
 
 
 def _use_of(column: pd.Series) -> str:

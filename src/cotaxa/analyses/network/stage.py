@@ -17,7 +17,7 @@ from cotaxa.analyses.network.graphml import write_graphml
 from cotaxa.analyses.network.layout import positions
 from cotaxa.analyses.network.result import EDGE_COLUMNS, Network
 from cotaxa.analyses.network.samples import group_sizes, observe
-from cotaxa.analyses.network.tasks import TaskResult, network_tasks
+from cotaxa.analyses.network.tasks import Skipped, TaskResult, network_tasks
 from cotaxa.files import write_tsv
 from cotaxa.latent.observations import Observations, TooSmallError
 from cotaxa.study.dataset import Dataset
@@ -42,9 +42,9 @@ class NetworkResult:
 def tasks(dataset: Dataset, settings: Settings, *, seed: int) -> list[Callable[[], TaskResult]]:
     """The stage's work, in pieces for any number of jobs. A table too small has only the reason."""
     try:
-        return network_tasks(_observe(dataset)[0], settings, seed)
+        return network_tasks(_observe(dataset)[0], dataset.table.taxa, settings, seed)
     except TooSmallError as error:
-        return [partial(TaskResult, None, str(error))]
+        return [partial(Skipped, None, str(error))]
 
 
 def combine(
@@ -52,11 +52,10 @@ def combine(
 ) -> NetworkResult:
     """The stage's result, from those of its tasks. Nothing here is random, or worth a thread."""
     every, notes = _observe(dataset)
-    reason = results[0].value
-    skipped = reason if isinstance(reason, str) and results[0].group is None else ""
+    skipped = results[0].reason if isinstance(results[0], Skipped) else ""
     with threadpool_limits(1):
-        about = dataset.table.taxa, dataset.table.metadata
-        found = None if skipped else assemble(every, notes, results, settings.fdr, *about)
+        metadata = dataset.table.metadata
+        found = None if skipped else assemble(every, notes, results, settings.fdr, metadata)
         found = found and with_tables(found, every.tables)
         places = positions(found)
     adjusted = tuple(every.design.covariates.columns)
@@ -84,9 +83,6 @@ def write(result: NetworkResult, table: Table, folder: Path) -> None:
     write_tsv(labelled(loadings, table), folder / "loadings.tsv")
     write_tsv(found.agreements, folder / "agreements.tsv")
     write_tsv(found.left_out, folder / "left_out.tsv")
-    if result.subject is None and found.subjects < found.samples:
-        sets = (found.sample_subjects + 1).rename_axis("sample_id").reset_index(name="set")
-        write_tsv(sets, folder / "related_samples.tsv")
     if found.time is not None:
         names = "within", "between", "lagged", "dynamics"
         for name in names:

@@ -4,55 +4,73 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from cotaxa.analyses.network import Settings
-from cotaxa.analyses.network.fitted import Estimate, FittedSamples, Split, fit_samples
-from cotaxa.analyses.network.samples import group_sizes, one_group
+from cotaxa.analyses.network.fitted import Estimate, Fitted, Split
+from cotaxa.analyses.network.samples import Scored, group_sizes, one_group
 from cotaxa.analyses.network.time.estimate import TimeEstimate, fit_time
 from cotaxa.errors import CotaxaError
+from cotaxa.latent.dependence.model import Dependence
+from cotaxa.latent.dependence.partial import Partial
 from cotaxa.latent.observations import Observations
 from cotaxa.seeds import rng_for
 
 
-class TaskResult(NamedTuple):
-    """One task's part of the network of a group, or of all samples if `group` is None."""
+class WholeResult(NamedTuple):
+    estimate: Estimate
+    scored: Scored
 
+
+class GroupResult(NamedTuple):
+    name: str
+    estimate: Estimate
+    comparable: Partial
+    """With every coefficient shrunk as it is in all samples."""
+    splits: list[Split]
+
+
+class Skipped(NamedTuple):
     group: str | None
-    value: Estimate | TimeEstimate | str | None
-    """The estimate, the findings in time, or why there is no network."""
-    splits: tuple[Split, ...] = ()
+    """None for the network of all samples."""
+    reason: str
+
+
+TaskResult = WholeResult | Split | GroupResult | TimeEstimate | Skipped
 
 
 def network_tasks(
-    every: Observations, settings: Settings, seed: int
+    every: Observations, taxa: pd.DataFrame, settings: Settings, seed: int
 ) -> list[Callable[[], TaskResult]]:
-    """The analysis in time, each group's network, and the whole's estimate and splits into halves.
+    """The estimate of all samples, the analysis in time, each group, and the splits into halves.
 
-    All of them need the fit of the whole table, so that is made here, before any worker starts.
+    `taxa` has each taxon's `lineage` and `unclassified` flag. All tasks need the fit of the whole
+    table, so that is made here, before any worker starts.
     """
-    gradients = None if settings.gradients == "auto" else settings.gradients
     with threadpool_limits(1):
-        whole = fit_samples(every, gradients)
-    numbers = range(1, settings.splits + 1)
+        scored = Scored.of(every, taxa)
+        whole = _fitted(scored, Dependence.fit(scored.residuals, settings.given_gradients))
+    numbers = range(settings.splits)
 
-    def split(fit: FittedSamples, group: str | None, number: int) -> Split:
-        return fit.split(rng_for(seed, "network", group, number), settings.fdr)
-
-    def of_group(group: str) -> TaskResult:
+    def of_group(name: str) -> GroupResult | Skipped:
         try:
-            fit = fit_samples(one_group(every, group), gradients, whole)
+            own = Scored.of(one_group(every, name, scored.taxa.index), taxa)
         except CotaxaError as error:
-            return TaskResult(group, str(error))
-        return TaskResult(group, fit.estimate, tuple(split(fit, group, n) for n in numbers))
+            return Skipped(name, str(error))
+        shared = whole.dependence.adjustment.among(scored.taxa.index.get_indexer(own.taxa.index))
+        fit = _fitted(own, Dependence.of_group(own.residuals, shared))
+        draws = (rng_for(seed, "network", name, number) for number in numbers)
+        splits = [fit.split(rng, settings.fdr, shared) for rng in draws]
+        return GroupResult(name, fit.estimate, Dependence.under(own.residuals, shared).partial, splits)
 
-    def of_whole(number: int) -> TaskResult:
-        estimate = whole.estimate if number == 1 else None
-        return TaskResult(None, estimate, (split(whole, None, number),))
+    tasks: list[Callable[[], TaskResult]] = [partial(WholeResult, whole.estimate, scored)]
+    if every.design.time is not None:
+        tasks.append(partial(fit_time, every, scored, settings, seed))
+    tasks += [partial(of_group, name) for name in group_sizes(every.design).index]
+    draws = (rng_for(seed, "network", None, number) for number in numbers)
+    return tasks + [partial(whole.split, rng, settings.fdr) for rng in draws]
 
-    def in_time() -> TaskResult:
-        return TaskResult(None, fit_time(every, whole, settings, seed))
 
-    tasks: list[Callable[[], TaskResult]] = [] if every.design.time is None else [in_time]
-    tasks += [partial(of_group, group) for group in group_sizes(every.design).index]
-    return tasks + [partial(of_whole, number) for number in numbers]
+def _fitted(scored: Scored, dependence: Dependence) -> Fitted:
+    return Fitted.of(dependence, scored.taxa, scored.set_aside, scored.design.units, scored.covariates)

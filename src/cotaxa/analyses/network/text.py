@@ -15,13 +15,12 @@ from cotaxa.analyses.network.wording import (
     OUT_OF_REACH,
     clearest,
     goes_with,
-    is_precise,
     listing,
     named_first,
     percent,
     weakest_found,
 )
-from cotaxa.analyses.references import BENJAMINI_HOCHBERG, BLONDEL
+from cotaxa.analyses.references import BLONDEL, STEPHENS
 from cotaxa.analyses.section import Graph, Listing, Part, Section
 from cotaxa.analyses.wording import count, series
 from cotaxa.latent.observations import FEWEST_SUBJECTS
@@ -30,7 +29,6 @@ from cotaxa.tables.table import Table
 TITLE = "Associations between taxa"
 SIZES = (0.1, 0.15, 0.2, 0.3, 0.4, 0.5)
 NEAR_MISSES = 10
-TWINNED = 0.9
 LONG_PHRASE = 90
 
 
@@ -45,11 +43,11 @@ def section(result: NetworkResult, table: Table) -> Section:
     return Section(
         TITLE,
         finding=time_text.finding(found, table) or _finding(found, table),
-        limit=time_text.limit(found) or _limit(result, found),
+        limit=time_text.limit(found) or _limit(found),
         alerts=[
             *time_text.alerts(found),
             *text_groups.alerts(result, found),
-            *text_structure.alerts(result, found),
+            *text_structure.alerts(found),
         ],
         paragraphs=_paragraphs(found),
         graph=_graph(result, found, table),
@@ -60,12 +58,12 @@ def section(result: NetworkResult, table: Table) -> Section:
             *text_modules.parts(found, table),
             *text_groups.parts(result, found, table),
             *text_structure.parts(found, table),
-            _all_pairs(found),
-            _reach(result, found, table),
+            _all_pairs(),
+            _reach(found, table),
         ],
         facts=_facts(found, table),
         methods=_methods(result, found) + time_text.methods(found),
-        references=[BENJAMINI_HOCHBERG, BLONDEL],
+        references=[BLONDEL, STEPHENS],
     )
 
 
@@ -89,15 +87,15 @@ def _finding(found: Network, table: Table) -> str:
     return f"{text} Most clearly, {', and '.join(pairs)}."
 
 
-def _limit(result: NetworkResult, found: Network) -> str:
+def _limit(found: Network) -> str:
     power, smallest = found.power, found.power.smallest_detectable
     reach = (
         f"associations weaker than about {smallest:.2f}"
         if smallest < OUT_OF_REACH
         else "even the strongest associations"
     )
-    unit, needed = _planning_unit(result, found)
-    subjects = f" of {count(power.subjects, 'subject')}" * (unit == "subjects")
+    unit, needed = _planning_unit(found)
+    subjects = f" in {power.subjects:,} {unit}" * (unit != "samples")
     text = (
         f"With {power.samples:,} samples{subjects}, {reach} would often be missed in a typical pair"
     )
@@ -107,11 +105,10 @@ def _limit(result: NetworkResult, found: Network) -> str:
     return f"{text}.{weakest_found(found.selected, smallest)}"
 
 
-def _planning_unit(result: NetworkResult, found: Network) -> tuple[str, Callable[[float], float]]:
-    """Subjects are spoken of only if a column marks them."""
-    if not text_structure.has_subjects(result) or found.subjects == found.samples:
+def _planning_unit(found: Network) -> tuple[str, Callable[[float], float]]:
+    if not FEWEST_SUBJECTS <= found.subjects < found.samples:
         return "samples", found.power.samples_needed
-    return "subjects", found.power.subjects_needed
+    return "independent units", found.power.subjects_needed
 
 
 def _paragraphs(found: Network) -> list[str]:
@@ -140,38 +137,32 @@ def _associations(found: Network, table: Table) -> Listing:
     return listing(caption, named_first(edges[edges["selected"]]), "edges.tsv", table)
 
 
-def _all_pairs(found: Network) -> Part:
+def _all_pairs() -> Part:
     paragraphs = [
         "Shares must sum to 1, so they look dependent even when the taxa are not. The correlations "
         "here are therefore those of the abundances behind the reads, and differ from those of "
         "the shares. An association's stability is the share of random halves of the data that "
         "show the same sign at p < 0.05."
     ]
-    close = is_precise(found.edges) & (found.edges["marginal_correlation"] > TWINNED)
-    if (close & ~found.edges["selected"]).any():
-        paragraphs.append(
-            f"Some pairs with a marginal correlation above {TWINNED} lack an edge. "
-            "Where several taxa move almost as one, each explains the others and no single pair "
-            "stands out. The heat map shows such sets as dark blocks above the diagonal."
-        )
     return Part("All pairs", paragraphs=paragraphs, figures=["network_heat_map"], folded=True)
 
 
-def _reach(result: NetworkResult, found: Network, table: Table) -> Part:
-    used = [*found.notes, text_structure.subjects(result, found)]
+def _reach(found: Network, table: Table) -> Part:
+    worth = f"{found.samples:,} samples count as {found.effective_samples:,.0f} independent ones"
+    used = [*found.notes, f"For a typical pair of taxa, the {worth}."]
     if len(found.left_out):
         used.append("The samples left out are in network/left_out.tsv.")
     if len(found.set_aside):
         names = [table.display(taxon) for taxon in found.set_aside["taxon"]]
         used.append(f"Set aside as constant or nearly absent: {series(names, 8)}.")
-    unit, needed = _planning_unit(result, found)
+    unit, needed = _planning_unit(found)
     reach = [(size, _rounded(needed(size))) for size in SIZES if math.isfinite(needed(size))]
     return Part(
         "What these samples could have shown",
         paragraphs=[
-            f"{_limit(result, found)} “Often” is more than one time in five. A missing line is "
+            f"{_limit(found)} “Often” is more than one time in five. A missing line is "
             "therefore no evidence that two taxa are unrelated.",
-            " ".join(filter(None, used)),
+            " ".join(used),
         ],
         listings=[
             Listing(
@@ -191,7 +182,7 @@ def _facts(found: Network, table: Table) -> dict[str, list[str]]:
     }
     for known in (
         text_modules.facts(found),
-        text_structure.facts(found, table),
+        text_structure.facts(found),
         text_groups.facts(found, table),
         time_text.facts(found),
     ):
@@ -213,19 +204,24 @@ def _methods(result: NetworkResult, found: Network) -> str:
         "partial correlations in a Gaussian copula on latent abundances, with nonparametric "
         "margins, zeros censored at each sample's detection limit, and each sample's scale unknown."
     )
-    units = _planning_unit(result, found)[0]
+    units = _planning_unit(found)[0]
     adjusted = list(result.covariates)
     if result.group is not None and found.differences is not None:
         adjusted.append(result.group)
     if adjusted:
         text += f" They were adjusted for {series(dict.fromkeys(adjusted))}."
-    text += text_tables.methods(found) + text_structure.methods(result, found)
-    text += (
-        " Each pair was tested by node-wise regression, and edges were selected at a false "
-        f"discovery rate of {percent(found.fdr)} ({BENJAMINI_HOCHBERG.cited}). Modules were found "
-        f"by the Louvain method on absolute partial correlations ({BLONDEL.cited}), and hubs "
-        "were taxa whose degree lay in the upper 5% of a Poisson law. Stability was measured on "
-        f"{2 * result.settings.splits} random halves of the {units}."
+    if units != "samples":
+        text += " Repeated samples were decorrelated by generalised least squares."
+    given = result.settings.given_gradients
+    components = "their leading components" if given is None else count(given, "component")
+    text += text_tables.methods(found) + (
+        f" Each taxon was regressed on all the others{f' and on {components}' * (given != 0)} in a "
+        "mixed model with a spike-and-slab prior, and each coefficient was tested against the "
+        f"spike. Edges were selected at a false sign rate of {percent(found.fdr)} "
+        f"({STEPHENS.cited}), with separate priors for taxa of one genus or family where lineages "
+        "were known. Modules were found by the Louvain method on absolute partial correlations "
+        f"({BLONDEL.cited}), and hubs were taxa whose degree lay in the upper 5% of a Poisson law. "
+        f"For stability, the model was refitted to {2 * result.settings.splits} random halves."
     )
     return text + text_groups.methods(found)
 

@@ -90,19 +90,19 @@ def alerts(result: NetworkResult, found: Network) -> list[str]:
             continue
         if not row["separable"]:
             sentences.append(
-                f"The column {name!r} looks like a batch, and is wholly confounded with the group "
-                f"{group}: each of its values holds one group only. No analysis can tell a "
-                "difference between the groups from one between those batches."
+                f"The column {name!r} is wholly confounded with the group {group}: each of its "
+                "values holds one group only. If it is a batch, no analysis can tell a difference "
+                "between the groups from one between the batches."
             )
         else:
             remedy = (
                 "It was adjusted for, so the groups' differences rest on few samples."
                 if name in result.covariates
-                else "Differences between the groups may be its doing: add it to the covariates."
+                else "If it is a batch, add it to the covariates."
             )
             sentences.append(
-                f"The column {name!r} looks like a batch, and is largely confounded with the "
-                f"group {group} ({overlap}). {remedy}"
+                f"The column {name!r} is largely confounded with the group {group} ({overlap}). "
+                + remedy
             )
     if more := sentences[MOST_ALERTS:]:
         return [
@@ -145,11 +145,10 @@ def methods(found: Network) -> str:
     if found.differences is None or found.differences.empty:
         return ""
     return (
-        " Groups' partial correlations, adjusted for the same taxa in both, were compared by "
-        "likelihood ratio. Networks were compared as a whole by the sum of these statistics over "
-        "the pairs associated in both groups pooled (p < 0.05), with genomic control. Single "
-        "differences had a false discovery rate of their own, weighted toward the pairs with a "
-        "pooled p < 0.01."
+        " Groups' partial correlations were estimated under the adjustment of all samples, and "
+        "compared by Wald tests with genomic control. Networks were compared as a whole by the sum "
+        "of these statistics over the pairs that were associated in both groups pooled (p < 0.05). "
+        "Single differences had a false sign rate of their own."
     )
 
 

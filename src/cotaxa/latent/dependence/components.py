@@ -25,8 +25,8 @@ class Components(NamedTuple):
     """Row j is the last of taxon j's columns."""
     mixing: Array
     """Taxa by columns by components, which have variance 1. The scales come last."""
-    number: int
-    """Of components, without the scales."""
+    prominence: Array
+    """From 0 to 1, how far each component stands above the limit for noise."""
 
     @classmethod
     def of(cls, correlation: Array, axes: Array, samples: int, scale: Array, number: int) -> Self:
@@ -35,12 +35,12 @@ class Components(NamedTuple):
         `scale` is taxa by tables: how far an error of each table's scale moves each taxon.
         """
         taxa, tables = scale.shape
-        weights, axes = _factor_axes(correlation, axes[:, : number + 2], samples)
+        weights, axes, prominence = _factor_axes(correlation, axes[:, : number + 2], samples)
         correlates = correlation * weights
         np.fill_diagonal(correlates, 0)
         shared = np.column_stack([axes, scale * weights[:, None]])
         size, own = shared.shape[1], np.arange(taxa)[:, None]
-        found = cls(shared, correlates, np.empty(0), number)
+        found = cls(shared, correlates, np.empty(0), prominence[:number])
         # From the columns to what is left of the shared ones without j, and the correlates.
         without = np.concatenate(
             [np.pad(-shared, ((0, 0), (0, 1)))[:, None], np.tile(np.eye(size + 1), (taxa, 1, 1))], 1
@@ -59,6 +59,11 @@ class Components(NamedTuple):
         mixing[:, scales, number + np.arange(tables)] = 1
         mixing /= np.sqrt(np.abs(np.vecdot(mixing, covariance @ mixing, axis=1)) + 1e-9)[:, None]
         return found._replace(mixing=without @ mixing)
+
+    @property
+    def number(self) -> int:
+        """Of components, without the scales."""
+        return self.prominence.size
 
     def among(self, taxa: IntArray) -> Self:
         """The same weights, for a table that has only these taxa."""
@@ -105,8 +110,8 @@ def noise_limit(taxa: int, samples: int) -> float:
     return (1 + math.sqrt(taxa / samples)) ** 2
 
 
-def _factor_axes(correlation: Array, axes: Array, samples: int) -> tuple[Array, Array]:
-    """Each taxon's weight 1 / uniqueness, and the axes of the factor model that has those.
+def _factor_axes(correlation: Array, axes: Array, samples: int) -> tuple[Array, Array, Array]:
+    """Each taxon's weight 1 / uniqueness, and the axes of that factor model with their prominence.
 
     So weighted, the components are sufficient for the factors (Rao's canonical factor analysis).
     A factor counts as far as it stands above the limit for noise.
@@ -119,6 +124,7 @@ def _factor_axes(correlation: Array, axes: Array, samples: int) -> tuple[Array, 
             axes = np.linalg.qr(root * (correlation @ (root * axes)))[0]
         variances, turn = np.linalg.eigh((root * axes).T @ correlation @ (root * axes))
         axes, variances = axes @ turn[:, ::-1], np.maximum(variances[::-1, None], limit)
-        common = (axes / root) ** 2 @ ((variances - 1) * (1 - (limit / variances) ** 2))
+        prominence = 1 - (limit / variances) ** 2
+        common = (axes / root) ** 2 @ ((variances - 1) * prominence)
         uniqueness = np.maximum(1 - common, LEAST_UNIQUENESS)
-    return root[:, 0] ** 2, root * axes
+    return root[:, 0] ** 2, root * axes, prominence[:, 0]

@@ -13,8 +13,6 @@ from cotaxa.latent.dependence.partial import Attenuation, Partial, pairs
 from cotaxa.latent.dependence.regressions import CHANCE_MULTIPLE, MixedModel, Prior, Regressions
 from cotaxa.latent.residuals import Residuals
 
-VARIANCE_COMPONENTS = 5
-"""A taxon's residual variance may follow so many of the leading components."""
 LEAST_VARIANCE_SHARE = 0.03
 """A component that holds less of the table's variance is not reported as a gradient."""
 
@@ -36,7 +34,7 @@ class Dependence:
     residuals: Residuals
     adjustment: Adjustment
     regressions: Regressions
-    gradients_given: bool = False
+    given_gradients: int | None = None
 
     @classmethod
     def fit(cls, residuals: Residuals, gradients: int | None = None) -> Self:
@@ -52,7 +50,7 @@ class Dependence:
         components = model.components(residuals.scores.loadings / residuals.spread[:, None], number)
         prior, found = model.fit(components, 0 if gradients else CHANCE_MULTIPLE)
         adjustment = Adjustment(components, prior, residuals.freedom)
-        return cls(residuals, adjustment, found, gradients is not None)
+        return cls(residuals, adjustment, found, gradients)
 
     @classmethod
     def of_group(cls, residuals: Residuals, whole: Adjustment) -> Self:
@@ -73,8 +71,8 @@ class Dependence:
         residuals, found = self.residuals, self.regressions
         standard = residuals.values / residuals.spread
         errors = standard - standard @ found.coefficients.T
-        leading = standard @ self._axes[:, :VARIANCE_COMPONENTS]
-        effects = residuals.design_effects(errors, errors, leading)
+        prominence = self.adjustment.components.prominence
+        effects = residuals.design_effects(errors, errors, standard @ self._axes, prominence)
         return Partial.of(found, effects, self._noise, residuals.spread**2)
 
     @property
@@ -111,7 +109,8 @@ class Dependence:
         matters = (self.adjustment.prior.components > sampling)[:number]
         shares = (loadings**2).mean(axis=0)
         order = np.argsort(-shares)
-        shown = order[(self.gradients_given | (matters & (shares > LEAST_VARIANCE_SHARE)))[order]]
+        matters &= shares > LEAST_VARIANCE_SHARE
+        shown = order[matters[order]] if self.given_gradients is None else order
         signs = np.sign(loadings[np.abs(loadings).argmax(axis=0), np.arange(number)])
         return (places * signs)[:, shown], (loadings * signs)[:, shown]
 

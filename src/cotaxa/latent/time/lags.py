@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cotaxa.arrays import Array
-from cotaxa.latent.dependence.model import VARIANCE_COMPONENTS, Dependence
+from cotaxa.latent.dependence.model import Dependence
 from cotaxa.latent.dependence.regressions import MixedModel, Regressions
 from cotaxa.latent.residuals import Residuals
 
 MOST_NOISE = 0.6
 """The most of the variance of a taxon's past that is taken out as noise."""
-SUR=1; MULT=1; CENS=1
 
 
 class Lags(NamedTuple):
@@ -35,7 +34,7 @@ def fit_lags(
     """
     n, sources = errors.freedom, past.values / past.spread
     censored = past.scores.censoring_noise / (1 + past.scores.censoring_noise)
-    noise = past.sequencing_noise / past.spread**2 + CENS*censored + 1e-9
+    noise = past.sequencing_noise / past.spread**2 + censored + 1e-9
     removed = np.minimum(noise, MOST_NOISE)
     own = np.vecdot(errors.values, sources, axis=0) / n
     own = (own - shared_noise / past.spread * removed / noise) / (1 - removed)
@@ -46,19 +45,19 @@ def fit_lags(
     def regress(columns: Array) -> tuple[Regressions, Array]:
         spread = np.sqrt(np.vecdot(columns, columns, axis=0) / n + 1e-12)[:, None]
         lagged = replace(model, cross=columns.T @ sources / (n * spread))
-        return lagged.fit(components, multiple=MULT)[1], spread
+        return lagged.fit(components, multiple=1)[1], spread
 
     found, spread = regress(targets)
     predicted = sources @ (found.coefficients * spread).T
     left = replace(errors, scores=errors.scores._replace(values=errors.values - predicted))
     together = Dependence.fit(left, gradients).regressions.coefficients
     standard = (left.values - sources * np.vecdot(left.values, sources, axis=0) / n) / left.spread
-    targets = targets - SUR*standard @ together.T * left.spread
+    targets = targets - standard @ together.T * left.spread
     found, spread = regress(targets)
 
     unexplained = targets - sources @ (found.coefficients * spread).T
-    leading = sources @ components.axes[:, : min(components.number, VARIANCE_COMPONENTS)]
-    effects = errors.design_effects(unexplained, sources, leading)
+    leading = sources @ components.axes[:, : components.number]
+    effects = errors.design_effects(unexplained, sources, leading, components.prominence)
     units = spread / (past.spread * (1 - removed))
     standard_errors = np.sqrt((found.variances + found.narrow) * effects)
     return Lags(found.estimates * units, standard_errors * units), left

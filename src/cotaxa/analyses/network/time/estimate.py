@@ -6,20 +6,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cotaxa.analyses.multiple_testing import ranked
+from cotaxa.analyses.multiple_testing import sign_q_values
 from cotaxa.analyses.network import Settings
-from cotaxa.analyses.network.fitted import Estimate, FittedSamples, Split, refit
+from cotaxa.analyses.network.fitted import Estimate, Fitted, Split
 from cotaxa.analyses.network.result import DYNAMICS_COLUMNS, LAGGED_COLUMNS, TimeSeries
-from cotaxa.analyses.network.samples import adjusted_for
-from cotaxa.analyses.network.time.design import SeriesDesign
+from cotaxa.analyses.network.samples import Scored, levels_of, visits_of
+from cotaxa.analyses.network.selection import tested
 from cotaxa.analyses.network.time.trajectories import trajectories
-from cotaxa.arrays import Array
+from cotaxa.arrays import IntArray
 from cotaxa.errors import CotaxaError
-from cotaxa.latent.model import LatentFit, fit_latent
+from cotaxa.latent.dependence.model import Dependence
+from cotaxa.latent.dependence.partial import Z_95
 from cotaxa.latent.observations import FEWEST_SAMPLES, Observations
-from cotaxa.latent.partial import Z_95
-from cotaxa.latent.time.visits import Visits, series_of
-from cotaxa.latent.series_lags import Lags
+from cotaxa.latent.residuals import Residuals
+from cotaxa.latent.time.lags import Lags
 from cotaxa.latent.time.model import FEWEST_LAGGED_STEPS, Series
 from cotaxa.seeds import rng_for
 from cotaxa.study.columns import regressors
@@ -38,13 +38,10 @@ class TimeEstimate(NamedTuple):
     """What those are made from."""
 
 
-def fit_time(
-    every: Observations, whole: FittedSamples, settings: Settings, seed: int
-) -> TimeEstimate:
-    design, taxa = whole.estimate.design, whole.estimate.taxa
-    assert isinstance(design, SeriesDesign)
+def fit_time(every: Observations, whole: Scored, settings: Settings, seed: int) -> TimeEstimate:
+    design, taxa = whole.design, whole.taxa.index
     assert design.time is not None
-    visits = Visits.of(series_of(design.subject, len(design.samples)), design.time.to_numpy())
+    visits = visits_of(design)
     gaps = visits.gaps[visits.follows] * visits.lag
     found = TimeSeries(
         column=str(design.time.name),
@@ -59,7 +56,8 @@ def fit_time(
         dynamics=pd.DataFrame(columns=DYNAMICS_COLUMNS),
         trajectories=trajectories(every, taxa),
     )
-    covariates = design.without_own(adjusted_for(design))
+    own = [part.name for part in (design.time, design.subject) if part is not None]
+    covariates = whole.covariates.drop(columns=own, errors="ignore")
     groups = np.zeros(visits.times.size, np.int64)
     if design.group is not None:
         groups[visits.of_sample] = design.group.cat.codes + 1
@@ -72,9 +70,8 @@ def fit_time(
         skipped = dict.fromkeys(("within", "between", "lagged"), reason)
         return TimeEstimate(replace(found, skipped=skipped), {})
 
-    series = Series.fit(whole.scores, visits, trend, terms)
-    gradients = None if settings.gradients == "auto" else settings.gradients
-    innovations, loadings, lags = series.within(_at_most(gradients, steps))
+    series = Series.fit(whole.residuals.scores, visits, trend, terms)
+    innovations, lags = series.within(settings.given_gradients)
     persistence, between_share = series.persistence_and_share()
     dynamics = taxa, persistence, between_share, series.trend_share
     found = replace(
@@ -82,13 +79,14 @@ def fit_time(
     )
     skipped, levels = {}, {}
 
-    def add(name: str, latent: LatentFit, causes: pd.DataFrame) -> None:
-        fitted = refit(whole, latent, causes)
-        # The two networks share the splits of one, so that together they cost as much.
-        draws = [rng_for(seed, "network", name, n) for n in range(-(-settings.splits // 2))]
+    def add(name: str, residuals: Residuals, units: IntArray, causes: pd.DataFrame) -> None:
+        dependence = Dependence.fit(residuals, settings.given_gradients)
+        fitted = Fitted.of(dependence, whole.taxa, whole.set_aside, units, causes)
+        draws = [rng_for(seed, "network", name, number) for number in range(settings.splits)]
         levels[name] = fitted.estimate, [fitted.split(rng, settings.fdr) for rng in draws]
 
-    add("within", fit_latent(innovations, loadings), design.covariates)
+    units = np.unique(visits.subjects[visits.follows], return_inverse=True)[1]
+    add("within", innovations, units, pd.DataFrame(index=range(units.size)))
     if lags is None:
         skipped["lagged"] = NO_LAGS
     else:
@@ -99,23 +97,19 @@ def fit_time(
         if found.subjects < FEWEST_SAMPLES:
             raise CotaxaError(f"It needs at least {FEWEST_SAMPLES} subjects.")
         rows = np.unique(visits.subjects[visits.of_sample], return_index=True)[1]
-        residuals = series.between(regressors(covariates[steady].iloc[rows]))
+        subjects, lasting = design.take(rows), covariates[steady].iloc[rows].reset_index(drop=True)
+        residuals = series.between(regressors(lasting), levels_of(subjects))
     except CotaxaError as error:
         skipped["between"] = str(error)
     else:
-        add("between", fit_latent(residuals, _at_most(gradients, len(rows))), covariates[steady])
+        add("between", residuals, subjects.units, lasting)
     return TimeEstimate(replace(found, skipped=skipped), levels)
-
-
-def _at_most(gradients: int | None, rows: int) -> int | None:
-    return None if gradients is None else min(gradients, rows // 6)
 
 
 def _lagged(lags: Lags, taxa: pd.Index, fdr: float) -> pd.DataFrame:
     each = ~np.eye(len(taxa), dtype=bool)
     target, source = np.nonzero(each)
-    coefficient: Array = lags.coefficients[each]
-    error = lags.standard_errors[each]
+    coefficient, error = lags.coefficients[each], lags.standard_errors[each]
     rows = pd.DataFrame(
         {
             "source": taxa[source],
@@ -125,4 +119,5 @@ def _lagged(lags: Lags, taxa: pd.Index, fdr: float) -> pd.DataFrame:
             "ci_high": coefficient + Z_95 * error,
         }
     )
-    return ranked(rows, coefficient / error, fdr)[list(LAGGED_COLUMNS)]
+    z = coefficient / error
+    return tested(rows, z, sign_q_values(z), fdr)[list(LAGGED_COLUMNS)]

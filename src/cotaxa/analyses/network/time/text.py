@@ -171,8 +171,7 @@ def methods(found: Network) -> str:
     if "lagged" not in series.skipped:
         text += (
             f". Lagged coefficients, at a lag of {lag_in_words(series)}, came from regressing "
-            "those errors on the other taxa's past, with forward selection and a correction for "
-            "sequencing noise"
+            "those errors on the other taxa's past, in the same mixed model"
         )
     return f"{text}. The false discovery rate was controlled in each network separately."
 

@@ -2,8 +2,7 @@
 
 import pandas as pd
 
-from cotaxa.analyses.network.samples import MOST_GROUPS
-from cotaxa.analyses.network.time.design import SeriesDesign
+from cotaxa.analyses.network.samples import MOST_GROUPS, FewSeries
 from cotaxa.latent.observations import Observations
 
 MOST_STRETCHES = 40
@@ -16,15 +15,15 @@ FEWEST_OF_ONE = 5
 def trajectories(every: Observations, taxa: pd.Index) -> pd.DataFrame:
     """A series is a group's samples, or one of a few subjects by number, or all samples."""
     design = every.design
-    assert isinstance(design, SeriesDesign)
+    few = isinstance(design, FewSeries)
     assert design.time is not None
     times = design.time.reset_index(drop=True)
     series = pd.Series("all", times.index)
-    if design.few and design.subject is not None and design.subject.nunique() > 1:
+    if few and design.subject is not None and design.subject.nunique() > 1:
         series = "series " + pd.Series(design.subject.cat.codes.to_numpy() + 1).astype(str)
     elif design.group is not None and design.group.nunique() <= MOST_GROUPS:
         series = design.group.astype(object).reset_index(drop=True)
-    stretches = times.groupby(series).transform(_stretches, FEWEST_OF_ONE if design.few else FEWEST)
+    stretches = times.groupby(series).transform(_stretches, FEWEST_OF_ONE if few else FEWEST)
     keys = [series.rename("series"), stretches.rename("stretch")]
     shares = pd.DataFrame(every.shares(), columns=every.taxa)
     grouped = shares[taxa].groupby(keys)
