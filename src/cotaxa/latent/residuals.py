@@ -13,7 +13,6 @@ from cotaxa.latent.whitening import Whitening, indicators
 from cotaxa.matrices import clip_eigenvalues
 
 AUTOCORRELATIONS = 6
-POW=1
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ class Residuals:
         """
         known = orth(np.column_stack([self._design, self.scores.scale]))
         others = np.linalg.qr(project_out(components, known))[0]
-        terms = np.column_stack([known, others * weights**POW])
+        terms = np.column_stack([known, others * np.sqrt(weights)])
         unequal, alike = self._variance_terms(first, terms)
         theirs = (unequal, alike) if second is first else self._variance_terms(second, terms)
         effects = np.maximum(unequal.T @ theirs[0], 1) * np.maximum(1 + alike.T @ theirs[1], 1)

@@ -12,7 +12,7 @@ import numpy as np
 
 from cotaxa.arrays import Array, IntArray
 
-MOST_COMPONENTS = 30
+MOST_COMPONENTS = 24
 LEAST_UNIQUENESS = 0.05
 
 

@@ -10,7 +10,7 @@ from cotaxa.arrays import Array, IntArray
 from cotaxa.errors import CotaxaError
 from cotaxa.latent.dependence.components import Components
 from cotaxa.latent.dependence.partial import Attenuation, Partial, pairs
-from cotaxa.latent.dependence.regressions import CHANCE_MULTIPLE, MixedModel, Prior, Regressions
+from cotaxa.latent.dependence.regressions import HURDLE, MixedModel, Prior, Regressions
 from cotaxa.latent.residuals import Residuals
 
 LEAST_VARIANCE_SHARE = 0.03
@@ -48,7 +48,7 @@ class Dependence:
         model = MixedModel(residuals.correlation, residuals.freedom)
         number = gradients and min(gradients, residuals.freedom // 3)
         components = model.components(residuals.scores.loadings / residuals.spread[:, None], number)
-        prior, found = model.fit(components, 0 if gradients else CHANCE_MULTIPLE)
+        prior, found = model.fit(components, 0 if gradients else HURDLE)
         adjustment = Adjustment(components, prior, residuals.freedom)
         return cls(residuals, adjustment, found, gradients)
 

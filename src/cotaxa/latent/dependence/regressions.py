@@ -15,14 +15,14 @@ from scipy.special import expit, logit
 from cotaxa.arrays import Array, IntArray
 from cotaxa.latent.dependence.components import Components, Products, component_count
 
-SLAB = 0.03
+SLAB = 0.04
 """The prior variance of an edge's coefficient, between standardised taxa."""
-CHANCE_MULTIPLE = 3
-"""A component's prior variance is the excess of its squared coefficients over this many times their
-sampling variance. Real edges also lie along the leading components, and 1 would absorb them."""
-MOST_PARTNERS = 16
+HURDLE = 6
+"""A component's prior variance is halved if it is this many times its sampling variance, and falls
+to nothing below that. Real edges also lie along the weaker components, which would absorb them."""
+MOST_PARTNERS = 12
 """Of one taxon, whose coefficients are free at once. Any others are tested, but stay shrunk."""
-ROUNDS = 7
+ROUNDS = 9
 DAMPING = 0.3
 _TAXA_AT_ONCE = 16
 
@@ -69,7 +69,7 @@ class MixedModel:
         return Components.of(self.correlation, self.eigen[1][:, ::-1], self.samples, scale, number)
 
     def fit(
-        self, components: Components, multiple: float = CHANCE_MULTIPLE, given: Array | None = None
+        self, components: Components, hurdle: float = HURDLE, given: Array | None = None
     ) -> tuple[Prior, Regressions]:
         """Fit the prior by empirical Bayes, but for the components' variances if they are `given`.
 
@@ -78,20 +78,20 @@ class MixedModel:
         """
         taxa, n = len(self.correlation), self.samples
         scales = components.mixing.shape[2] - components.number
-        multiples = np.repeat([multiple, min(multiple, 1)], [components.number, scales])
-        start = np.full(multiples.size, n / taxa) if given is None else given
-        prior = Prior(0.07 * n / taxa, np.zeros((taxa, taxa), np.float32), start)
+        hurdles = np.repeat([hurdle, 0], [components.number, scales])
+        start = np.append(components.prominence, np.ones(scales)) * n / (3 * taxa)
+        prior = Prior(0.07 * n / taxa, np.zeros((taxa, taxa), np.float32), start if given is None else given)
         spike = _Spike(np.full((taxa, 1), prior.narrow), 2 / taxa)
         for _ in range(ROUNDS):
             found = self.posterior(components, prior)
             spike, wide = spike.update(found, n)
-            squares, variances = found.component_estimates**2, found.component_variances
-            weights = (variances + prior.components) ** -2
-            excess = np.average(squares - multiples * variances, 0, weights)
+            weights = (found.component_variances + prior.components) ** -2
+            chance = np.average(found.component_variances, 0, weights)
+            excess = np.maximum(np.average(found.component_estimates**2, 0, weights) - chance, 1e-9)
             prior = Prior(
                 prior.narrow**DAMPING * float(spike.narrow.mean()) ** (1 - DAMPING),
                 DAMPING * prior.wide + (1 - DAMPING) * wide,
-                np.maximum(excess, 0) if given is None else given,
+                excess**2 / (excess + hurdles * chance) if given is None else given,
             )
         return prior, found._replace(narrow=spike.narrow * found.noise / n)
 
@@ -148,7 +148,8 @@ class MixedModel:
         """G = C (I + narrow C)^-1 under the narrow prior alone, and X' K^-1 y and y' K^-1 y."""
         values, vectors = self.eigen
         kept = 1 / (1 + narrow * values)
-        gram = (vectors * (values * kept)) @ vectors.T
+        root = vectors * np.sqrt(values * kept)
+        gram = root @ root.T
         if self.cross is None:
             return Products.of(gram, components), gram, gram.diagonal()
         cross = (self.cross @ vectors * kept) @ vectors.T

@@ -45,7 +45,7 @@ def fit_lags(
     def regress(columns: Array) -> tuple[Regressions, Array]:
         spread = np.sqrt(np.vecdot(columns, columns, axis=0) / n + 1e-12)[:, None]
         lagged = replace(model, cross=columns.T @ sources / (n * spread))
-        return lagged.fit(components, multiple=1)[1], spread
+        return lagged.fit(components, hurdle=0)[1], spread
 
     found, spread = regress(targets)
     predicted = sources @ (found.coefficients * spread).T
