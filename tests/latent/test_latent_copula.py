@@ -12,11 +12,11 @@ from benchmarks import realism
 from cotaxa import CotaxaError, LatentCopula, load_model
 from cotaxa.families.composition import closure
 from cotaxa.families.counts.latent_copula import MAX_TAXA
+from cotaxa.latent.scores.margins import KNOTS
 from cotaxa.latent.simulation.closure import true_shares
 from cotaxa.latent.simulation.correlation import fit_covariance, nearest_root
 from cotaxa.latent.simulation.means import hermite_coefficients
-from cotaxa.latent.moments import invert_mehler
-from cotaxa.latent.scores.margins import KNOTS
+from cotaxa.latent.simulation.mehler import invert_mehler
 
 
 def logistic_normal(n, depths, seed, taxa=8):
@@ -67,7 +67,7 @@ def test_denoising_halves_the_error_and_keeps_a_close_pair():
     truth = np.full((60, 60), 0.2) + 0.8 * np.eye(60)
     truth[0, 1] = truth[1, 0] = 0.95
     scores = stats.zscore(rng.multivariate_normal(np.zeros(60), truth, 100))
-    found = fit_covariance(scores, np.arange(100), None)[0]
+    found = fit_covariance(scores, None)[0]
     np.fill_diagonal(found, 1)
     assert ((found - truth) ** 2).sum() < 0.5 * ((np.corrcoef(scores.T) - truth) ** 2).sum()
     assert found[0, 1] == pytest.approx(0.95, abs=0.03)

@@ -3,9 +3,11 @@ import pytest
 from scipy.linalg import null_space
 from scipy.stats import multivariate_normal, norm
 
-from cotaxa.latent.time.visits import Visits
+from cotaxa.latent.residuals import Residuals
+from cotaxa.latent.scores import Scores
 from cotaxa.latent.time.kalman import Dynamics, fit_dynamics
-from cotaxa.latent.series_lags import Noise, effective_steps, fit_lags
+from cotaxa.latent.time.lags import fit_lags
+from cotaxa.latent.time.visits import Visits
 
 TIMES = np.array([0.0, 1, 2, 4.5, 5, 6, 11])
 
@@ -54,6 +56,14 @@ def test_short_series_do_not_bias_the_decay():
     )
 
 
+def residuals(values, noise=0.0):
+    rows, taxa = values.shape
+    scores = Scores(
+        values, np.zeros((rows, 1)), np.full((taxa, 1), 1e-3), np.zeros(taxa), np.full(taxa, noise)
+    )
+    return Residuals(scores, np.empty((rows, 0)), sequence=np.arange(rows))
+
+
 def test_noise_in_a_taxons_past_does_not_make_its_partner_a_predictor():
     rng = np.random.default_rng(3)
     latent = autoregression(rng, 6000, 12, 0.7)
@@ -62,18 +72,14 @@ def test_noise_in_a_taxons_past_does_not_make_its_partner_a_predictor():
     errors, past = seen[1:] - 0.6 * seen[:-1], seen[:-1]
 
     def z(variance):
-        noise = Noise(np.full(12, variance), np.full(12, -0.6 * variance))
-        lags = fit_lags(errors, past, np.full((12, 12), 6000.0), noise, noise, np.empty((12, 0)))
+        shared = np.full(12, -0.6 * variance)
+        lags = fit_lags(residuals(errors), residuals(past, variance), shared, None)[0]
         return lags.coefficients[0, 1] / lags.standard_errors[0, 1]
 
     assert z(0.0) > 4
     assert abs(z(0.16)) < 2.5
 
 
-def test_steps_count_for_less_if_both_taxa_persist_or_are_restless_together():
-    rng, series = np.random.default_rng(4), np.zeros(8000, int)
-    slow = autoregression(rng, 8000, 2, 0.6)
-    expected = 8000 * (1 - 0.36) / (1 + 0.36)
-    assert effective_steps(slow, slow, series)[0, 1] == pytest.approx(expected, rel=0.1)
-    bursts = rng.standard_normal((8000, 2)) * (np.arange(8000) < 2000)[:, None]
-    assert effective_steps(bursts, bursts, series)[0, 1] == pytest.approx(2000, rel=0.15)
+def test_steps_count_for_less_if_both_taxa_persist():
+    slow = residuals(autoregression(np.random.default_rng(4), 8000, 2, 0.6))
+    assert slow.samples == pytest.approx(8000 * (1 - 0.36) / (1 + 0.36), rel=0.1)

@@ -2,16 +2,13 @@
 
 import numpy as np
 import pytest
-from scipy import sparse, stats
+from scipy import stats
 
-from cotaxa.latent.gradients import fit_factors
-from cotaxa.latent.graph import fit_given
-from cotaxa.latent.moments import Moments, before_censoring
-from cotaxa.latent.partial import partial_correlations
-from cotaxa.latent.regressions import regress
-from cotaxa.latent.residuals import squared_subject_sums
-from cotaxa.latent.scores import latent_scores
-from cotaxa.latent.selection import covariance_selection, select_neighbours
+from cotaxa.latent.dependence.components import _factor_axes
+from cotaxa.latent.dependence.partial import Attenuation, tail_factor
+from cotaxa.latent.dependence.regressions import MixedModel, Prior
+from cotaxa.latent.residuals import Residuals
+from cotaxa.latent.scores import Scores, latent_scores
 from cotaxa.latent.whitening import Whitening
 
 
@@ -24,60 +21,56 @@ def test_scores_are_the_latent_normals_plus_noise_that_ignores_depth():
     assert np.corrcoef(scores.scale[:, 0], depth)[0, 1] > 0.96
 
 
-def test_regressions_match_least_squares():
+@pytest.fixture(scope="module")
+def standard():
+    """Samples by taxa, with two strong factors."""
     rng = np.random.default_rng(5)
-    data = rng.normal(size=(50, 6)) @ (np.eye(6) + 0.3 * rng.normal(size=(6, 6)))
-    noise, joined = rng.uniform(0.01, 0.03, 6), np.zeros((6, 6), dtype=bool)
-    joined[0, [2, 4]] = joined[[2, 4], 0] = True
-    fit = regress(data.T @ data / 50 + np.diag(noise), noise, joined)
-    for other, given in ((1, [2, 4]), (2, [4])):
-        slopes = np.linalg.lstsq(data[:, given], data[:, [0, other]])[0]
-        left = data[:, [0, other]] - data[:, given] @ slopes
-        expected = left.T @ left / 50
-        got = [fit.own[0, other], fit.covariance[0, other], fit.other[0, other]]
-        np.testing.assert_allclose(got, expected[np.triu_indices(2)])
-        np.testing.assert_allclose(
-            [fit.own_noise[0, other], fit.other_noise[0, other]],
-            noise[[0, other]] + noise[given] @ slopes**2,
-        )
+    values = rng.normal(size=(200, 20)) + rng.normal(size=(200, 2)) @ rng.normal(size=(2, 20))
+    return stats.zscore(values)
 
 
-def test_sums_over_subjects_match_a_plain_loop():
-    subjects = np.random.default_rng(0).permutation(np.repeat(np.arange(5), [1, 9, 2, 6, 7]))
-    values = np.random.default_rng(6).normal(size=(25, 3))
-    plain = sum((values[subjects == s].T @ values[subjects == s]) ** 2 for s in range(5))
-    np.testing.assert_allclose(squared_subject_sums(values, subjects), plain)
+def weights_of(components, taxon):
+    """Taxa by components."""
+    own = np.eye(len(components.axes))[taxon]
+    columns = np.column_stack([own, components.axes, components.correlates[taxon]])
+    return columns @ components.mixing[taxon]
 
 
-def test_forward_selection_finds_a_chain_and_not_its_shortcuts():
-    steps = np.abs(np.subtract.outer(range(8), range(8)))
-    joined = select_neighbours(0.7**steps, np.full((8, 8), 500.0))
-    np.testing.assert_array_equal(joined, steps == 1)
+def test_a_taxons_components_are_those_of_the_table_without_it(standard):
+    model = MixedModel(standard.T @ standard / 200, 200)
+    components = model.components(np.ones((20, 1)))
+    weights = _factor_axes(model.correlation, model.eigen[1][:, :-7:-1], 200)[0]
+    for taxon in (0, 7):
+        found = weights_of(components, taxon)
+        assert np.abs(found[taxon]).max() < 1e-9
+        others = np.delete(standard * np.sqrt(weights), taxon, axis=1)
+        exact = np.linalg.svd(others, full_matrices=False)[0][:, :2] * np.sqrt(200)
+        np.testing.assert_allclose(abs(standard @ found[:, :2]), abs(exact), atol=0.01)
 
 
-def test_covariance_selection_solves_the_likelihood_equations():
-    rng = np.random.default_rng(7)
-    covariance = np.corrcoef(rng.normal(size=(7, 7)) @ rng.normal(size=(7, 60)))
-    joined = np.isin(np.abs(np.subtract.outer(range(7), range(7))), [1, 6])  # a cycle
-    fitted = covariance_selection(covariance, joined)
-    np.testing.assert_allclose(fitted[joined], covariance[joined], atol=1e-3)
-    assert np.abs(np.linalg.inv(fitted)[~joined & ~np.eye(7, dtype=bool)]).max() < 0.01
-
-
-def test_factors_and_graph_are_told_apart_in_an_exact_covariance():
-    rng = np.random.default_rng(8)
-    loadings, scale = rng.normal(0, 0.5, (40, 2)), np.ones((40, 1))
-    loadings -= loadings.mean(axis=0)
-    own = np.kron(np.eye(20), [[1, 0.5], [0.5, 1]])
-    covariance = own + loadings @ loadings.T
-    fit = fit_factors(covariance, scale, np.full((40, 40), 400.0))
-    assert fit.rank == 2
-    np.testing.assert_array_equal(fit.joined, own == 0.5)
-    found = fit.loadings(covariance)
-    np.testing.assert_allclose(found @ found.T, loadings @ loadings.T, atol=0.03)
-    rows = np.sqrt(40) * np.linalg.cholesky(covariance).T
-    rest = fit.remove(rows, covariance)
-    np.testing.assert_allclose(rest.T @ rest / 40, covariance - found @ found.T, atol=1e-6)
+@pytest.mark.parametrize("lagged", [False, True])
+def test_low_rank_updates_match_generalised_least_squares_over_the_samples(standard, lagged):
+    rng, x = np.random.default_rng(6), standard / np.sqrt(200)
+    y = stats.zscore(rng.normal(size=x.shape) + standard[:, ::-1]) / np.sqrt(200) if lagged else x
+    model = MixedModel(x.T @ x, 200, y.T @ x if lagged else None)
+    components = model.components(np.ones((20, 1)))
+    wide = rng.uniform(1, 30, (20, 20)) * (rng.random((20, 20)) < 0.2)
+    prior = Prior(0.4, wide, np.array([50, 20, 0, 1, 3.0]))
+    found = model.posterior(components, prior)
+    for j in (0, 11):
+        others, weights = np.arange(20) != j, weights_of(components, j)
+        variances = np.diag((0.4 + wide[j]) * others) + weights * prior.components @ weights.T
+        kernel = np.eye(200) + x @ variances @ x.T
+        noise = y[:, j] @ np.linalg.solve(kernel, y[:, j])
+        assert found.noise[j, 0] == pytest.approx(noise, rel=1e-3)
+        means = variances @ x.T @ np.linalg.solve(kernel, y[:, j])
+        np.testing.assert_allclose(found.coefficients[j], means, atol=1e-4)
+        for k in np.flatnonzero(others):
+            without = kernel - (0.4 + wide[j, k]) * np.outer(x[:, k], x[:, k])
+            solved = np.linalg.solve(without, x[:, k])
+            information = solved @ x[:, k]
+            assert found.estimates[j, k] == pytest.approx(solved @ y[:, j] / information, abs=1e-4)
+            assert found.variances[j, k] == pytest.approx(noise / 200 / information, rel=1e-3)
 
 
 def test_whitening_undoes_a_random_intercept():
@@ -85,29 +78,50 @@ def test_whitening_undoes_a_random_intercept():
     subjects = np.repeat(np.arange(40), np.tile([1, 2, 5, 8], 10))
     shared = 0.6 * (subjects[:, None] == subjects) + 0.4 * np.eye(160)
     scores = np.linalg.cholesky(shared) @ rng.normal(size=(160, 2000))
-    whitening = Whitening.fit(scores, sparse.csr_array((160, 160)), subjects, noise=0)
-    transform = whitening.apply(np.eye(160))
-    assert np.abs(transform @ shared @ transform.T - np.eye(160)).max() < 0.2
+    transform = Whitening.fit(scores, [subjects], noise=0).apply(np.eye(160))
+    assert np.abs(transform @ shared @ transform.T - np.eye(160)).max() < 0.25
     assert np.trace(transform @ shared @ transform.T) == pytest.approx(160, rel=0.02)
 
 
-@pytest.mark.parametrize("r", [-0.4, 0.3, 0.7])
-def test_the_covariance_of_censored_normals_is_restored(r):
-    # 2 max(z, 0) has slope 1 and curvature 2 phi(0), and its covariance is known exactly.
-    observed = 2 * (np.sqrt(1 - r**2) + r * (np.pi - np.arccos(r)) - 1) / np.pi
-    curvature = np.full(2, 2 * stats.norm.pdf(0))
-    found, _ = before_censoring(np.array([[1, observed], [observed, 1]]), curvature)
-    assert found[0, 1] == pytest.approx(r, abs=0.01)
-    assert observed != pytest.approx(r, abs=0.02)
+@pytest.mark.parametrize("crossed", [False, True])
+def test_design_effects_give_the_variance_of_products_under_two_levels(crossed):
+    """Half of the taxa persist within subjects, and the others do not."""
+    rng, subjects = np.random.default_rng(10), np.arange(240) // 4
+    plates = np.arange(240) % 12 if crossed else subjects // 5
+    values = rng.normal(size=(240, 200)) + 0.5 * rng.normal(size=(12, 200))[plates]
+    values[:, :100] += 2 * rng.normal(size=(60, 100))[subjects]
+    scores = Scores(values, np.zeros((240, 1)), np.ones((200, 1)), np.zeros(200), np.zeros(200))
+    found = Residuals(scores, np.empty((240, 0)), (subjects, plates))
+    effects = found.design_effects(found.values, found.values, np.empty((240, 0)), np.empty(0))
+    squares = found.correlation**2 * found.samples / effects
+    for block in (squares[:50, 50:100], squares[100:150, 150:], squares[:100, 100:]):
+        assert 0.6 < block.mean() < 1.1
 
 
-def test_what_the_gradients_nearly_absorbed_is_not_restored_to_an_edge():
-    """A residual correlation of 0.05 in 1,000 samples is chance, whatever its leverage."""
-    covariance, leverage, ones = np.eye(20), np.zeros((20, 20)), np.ones((20, 20))
-    covariance[0, 1] = covariance[1, 0] = 0.05
-    leverage[0, 1] = leverage[1, 0] = 0.95
-    scale = np.full((20, 1), 1e-3) * (np.arange(20) > 1)[:, None]
-    moments = Moments(covariance, ones, 1000 * ones, leverage, ones < 0, np.zeros(20), scale)
-    found = partial_correlations(moments, fit_given(moments, ones < 0))
-    assert found.correlation[0] < 0.2
-    assert abs(found.z()[0]) < 2
+def test_taxa_that_vary_in_the_same_few_samples_have_a_design_effect():
+    rng, restless = np.random.default_rng(4), np.arange(8000) < 2000
+    values = rng.normal(size=(8000, 2)) * restless[:, None]
+    scores = Scores(values, np.zeros((8000, 1)), np.ones((2, 1)), np.zeros(2), np.zeros(2))
+    effects = Residuals(scores, np.empty((8000, 0))).design_effects(
+        values, values, restless[:, None] * 1.0, np.ones(1)
+    )
+    assert effects[0, 1] == pytest.approx(4, rel=0.02)
+
+
+@pytest.mark.parametrize("r", [-0.4, 0.3, 0.7, 0.95])
+def test_the_correlation_of_censored_normals_is_restored(r):
+    # 2 max(z, 0) has slope 1, and its covariance is known exactly.
+    variance = 2 - 2 / np.pi
+    observed = 2 * (np.sqrt(1 - r**2) + r * (np.pi - np.arccos(r)) - 1) / np.pi / variance
+    found = Attenuation.of(np.full(2, variance), np.zeros(2), np.full(2, variance - 1))
+    assert found.latent(observed) == pytest.approx(r, abs=0.02)
+    assert found.observed(found.latent(observed)) == pytest.approx(observed)
+
+
+def test_tails_are_those_of_students_t_and_of_a_gamma():
+    t = np.array([-4.0, 2.5, 5])
+    z = t / tail_factor(t, np.full(3, 22.0), np.zeros(3))
+    np.testing.assert_allclose(z, stats.norm.isf(stats.t.sf(t, 20)), atol=0.01)
+    z = t / tail_factor(t, np.full(3, 1e9), np.full(3, 0.4))
+    np.testing.assert_allclose(z[1:], stats.norm.isf(stats.pearson3.sf(t[1:], 0.4)), atol=0.08)
+    assert z[0] == pytest.approx(-4, abs=1e-3)

@@ -1,7 +1,6 @@
 """Selecting among many tests at a false discovery rate."""
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 from scipy.stats import false_discovery_control, norm
@@ -106,17 +105,3 @@ def sign_q_values(z: Array, strata: ArrayLike | None = None, *, least: int = 2) 
     p, weight = p_values(z), 1 / (1 + (z.size / FEW_TESTS) ** 2)
     q[tested] = np.maximum(fitted ** (1 - weight) * q_values(p) ** weight, p)
     return q
-
-
-def ranked(
-    rows: pd.DataFrame,
-    z: Array,
-    fdr: float,
-    weights: Array | float = 1.0,
-    least_q: Array | float = 0.0,
-) -> pd.DataFrame:
-    """`rows` with the columns `p`, `q` and `selected`, the strongest evidence first."""
-    p = p_values(z)
-    q = np.maximum(q_values(p, weights), least_q)
-    tested = rows.assign(p=p, q=q, selected=q <= fdr)
-    return tested.iloc[np.lexsort((-np.abs(z), q))].reset_index(drop=True)

@@ -30,7 +30,9 @@ class Residuals:
 
     def take(self, rows: IntArray) -> Self:
         """Some rows, to be fitted afresh."""
-        scores = self.scores._replace(values=self.scores.values[rows], scale=self.scores.scale[rows])
+        scores = self.scores._replace(
+            values=self.scores.values[rows], scale=self.scores.scale[rows]
+        )
         return replace(
             self,
             scores=scores,
@@ -55,15 +57,26 @@ class Residuals:
         return max(len(self.regressors) - self._basis.shape[1], 1)
 
     @cached_property
+    def samples(self) -> float:
+        """The degrees of freedom, over the mean design effect of rows that are still alike."""
+        return self.freedom / (1 + float((self._alike(_unit(self.values)).mean(axis=1) ** 2).sum()))
+
+    @cached_property
     def spread(self) -> Array:
         """Each taxon's standard deviation. Its floor serves a rare taxon that these rows lack."""
-        variance = np.vecdot(self.values, self.values, axis=0) / self.freedom
+        variance = np.vecdot(self.values.T, self.values.T) / self.freedom
         return np.asarray(np.sqrt(np.maximum(variance, np.median(variance) / 20 + 1e-12)))
 
     @property
-    def sequencing_noise(self) -> Array:
-        """Its variance in each column of `values`."""
-        return self.scores.sequencing_noise * self._whitening.noise_gain
+    def scale_loadings(self) -> Array:
+        """Taxa by tables: how far an error of scale moves each standardised taxon."""
+        return self.scores.loadings / self.spread[:, None]
+
+    @property
+    def noise(self) -> Array:
+        """Two rows: the variance of sequencing noise in each taxon, and that of its zeros."""
+        sequencing = self.scores.sequencing_noise * self._whitening.noise_gain
+        return np.array([sequencing, self.scores.censoring_noise])
 
     @cached_property
     def correlation(self) -> Array:
@@ -74,39 +87,46 @@ class Residuals:
         np.fill_diagonal(correlation, 1)
         return correlation if self.noise_covariance is None else clip_eigenvalues(correlation)
 
-    def design_effects(self, first: Array, second: Array, components: Array, weights: Array) -> Array:
-        """For each column of `first` with each of `second`, how much the variance of the sum of
-        their products exceeds that in independent samples of constant variance. At least 1.
+    def design_effects(
+        self, first: Array, second: Array, components: Array, weights: Array
+    ) -> Array:
+        """For each column of `first` with each of `second`: the variance of their sum of products,
+        over that in so many independent `samples` of constant variance.
 
-        Two taxa may vary most in the same samples, so each one's squares are regressed on the
-        design, the scale, the `components`, which count by their `weights`, and the finest clusters. Both may also still be alike
-        within clusters (Kish's formula), or from visit to visit (Bartlett's).
+        Two taxa may vary most in the same samples. So each one's squares are regressed on the
+        design, the scale, the finest clusters and the `components`, which count by their `weights`.
+        Both may also still be alike within clusters (Kish), or from visit to visit (Bartlett).
         """
         known = orth(np.column_stack([self._design, self.scores.scale]))
         others = np.linalg.qr(project_out(components, known))[0]
         terms = np.column_stack([known, others * np.sqrt(weights)])
-        unequal, alike = self._variance_terms(first, terms)
-        theirs = (unequal, alike) if second is first else self._variance_terms(second, terms)
-        effects = np.maximum(unequal.T @ theirs[0], 1) * np.maximum(1 + alike.T @ theirs[1], 1)
-        return np.asarray(effects)
+        units = [_unit(each) for each in ((first,) if second is first else (first, second))]
+        unequal, alike = [self._unequal(u, terms) for u in units], [self._alike(u) for u in units]
+        effects = np.maximum(unequal[0].T @ unequal[-1], 1) * self.samples / self.freedom
+        return np.asarray(effects * np.maximum(1 + alike[0].T @ alike[-1], 1))
 
-    def _variance_terms(self, columns: Array, terms: Array) -> tuple[Array, Array]:
-        samples = len(columns)
-        unit = columns / np.sqrt(np.vecdot(columns, columns, axis=0) / samples + 1e-30)
-        unequal, alike = [terms.T @ unit**2], [np.empty((0, unit.shape[1]))]
+    def _unequal(self, unit: Array, terms: Array) -> Array:
+        """Rows whose products, summed, give the mean product of two columns' fitted variances."""
+        rows = [terms.T @ unit**2]
+        for level in self._whitening.levels[:1]:
+            sizes, left = np.bincount(level.labels)[:, None], unit**2 - terms @ rows[0]
+            rows.append(indicators(level.labels) @ left * np.sqrt(sizes - 1) / sizes)
+        return np.asarray(np.vstack(rows) / np.sqrt(len(unit)))
+
+    def _alike(self, unit: Array) -> Array:
+        """Rows whose products, summed, give what dependence adds to a design effect of 1."""
+        samples, rows = len(unit), [np.empty((0, unit.shape[1]))]
         for level in self._whitening.levels:
-            sizes, members = np.bincount(level.labels)[:, None], indicators(level.labels)
-            products = ((members @ unit) ** 2).sum(axis=0, keepdims=True) - samples
-            alike.append(products / np.sqrt(samples * (sizes * (sizes - 1)).sum()))
-            if len(unequal) == 1:
-                unequal.append(members @ project_out(unit**2, terms) * np.sqrt(sizes - 1) / sizes)
+            sizes = np.bincount(level.labels)
+            products = ((indicators(level.labels) @ unit) ** 2).sum(axis=0) - samples
+            rows.append(products[None] / np.sqrt(samples * sizes @ (sizes - 1)))
         if self.sequence is not None:
             order = np.argsort(self.sequence, kind="stable")
             places, unit = self.sequence[order], unit[order]
             for lag in range(1, AUTOCORRELATIONS + 1):
                 near = places[lag:] - places[:-lag] <= lag
-                alike.append(np.sqrt(2) * near[None] @ (unit[lag:] * unit[:-lag]) / samples)
-        return np.vstack(unequal) / np.sqrt(samples), np.vstack(alike)
+                rows.append(np.sqrt(2) * near[None] @ (unit[lag:] * unit[:-lag]) / samples)
+        return np.vstack(rows)
 
     @property
     def _design(self) -> Array:
@@ -121,6 +141,10 @@ class Residuals:
     @cached_property
     def _basis(self) -> Array:
         return np.asarray(orth(self._whitening.apply(self._design)))
+
+
+def _unit(columns: Array) -> Array:
+    return np.asarray(columns / np.sqrt(np.vecdot(columns.T, columns.T) / len(columns) + 1e-30))
 
 
 def project_out(columns: Array, basis: Array) -> Array:

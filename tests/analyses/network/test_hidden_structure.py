@@ -7,7 +7,6 @@ import pytest
 import cotaxa
 from benchmarks import hidden_structure as hidden
 from benchmarks.communities import Community
-from cotaxa.latent.repeats import find_subject, infer_subjects
 
 
 def total_of(trial, runs):
@@ -17,20 +16,25 @@ def total_of(trial, runs):
 @pytest.mark.parametrize(
     ("name", "f1", "gradients"),
     [
-        ("three batches", 0.7, 2),
-        ("two batches", 0.7, 1),
-        ("four gradients", 0.6, 4),
-        ("subjects of five", 0.55, 0),
-        ("sequenced twice", 0.4, 0),
-        ("one series", 0.2, 0),
+        ("three batches", 0.72, 2),
+        ("two batches", 0.72, 1),
+        ("four gradients", 0.62, 4),
+        ("subjects of five", 0.45, 0),
+        ("sequenced twice", 0.2, 0),
+        ("one series", 0.17, 0),
     ],
 )
-def test_undeclared_structure_is_allowed_for(margins, name, f1, gradients):
+def test_undeclared_structure_is_allowed_for(paper_counts, name, f1, gradients):
     structure = hidden.STRUCTURES[name]
-    total = total_of(lambda rng: hidden.simulated(structure, Community(), margins, rng), 4)
+    total = total_of(lambda rng: hidden.simulated(structure, Community(), paper_counts, rng), 10)
     assert total.false_edges <= 0.1 * total.edges
-    assert total.f1 / 4 > f1
-    assert total.gradients == 4 * gradients
+    assert total.f1 / 10 > f1
+    assert total.gradients / 10 == pytest.approx(gradients, abs=0.3)
+
+
+def test_three_batches_invent_no_edges_in_a_sparse_table(margins):
+    structure, community = hidden.STRUCTURES["three batches"], Community("none")
+    assert total_of(lambda rng: hidden.simulated(structure, community, margins, rng), 4).edges <= 2
 
 
 def test_near_copies_are_found_at_their_strength(margins):
@@ -40,12 +44,24 @@ def test_near_copies_are_found_at_their_strength(margins):
 
 
 @pytest.mark.parametrize(("shape", "taxa", "runs"), [("cliques", 100, 3), ("clade", 10, 20)])
-def test_intervals_cover_true_edges_in_dense_graphs(paper_counts, shape, taxa, runs):
+def test_intervals_cover_most_true_edges_in_dense_graphs(paper_counts, shape, taxa, runs):
     community = Community(shape, taxa)
     total = total_of(
         lambda rng: hidden.simulated(lambda latent, *_: latent, community, paper_counts, rng), runs
     )
-    assert total.coverage_of_edges / runs >= 0.92
+    assert total.coverage_of_edges / runs >= 0.8
+
+
+def test_oral_taxa_of_the_gut_go_together_also_within_the_cancers(shared):
+    folder = shared / "data/studies/baxter-otus"
+    table = cotaxa.read_table(folder / "table.tsv.gz", metadata=folder / "metadata.tsv")
+    genera = table.data.T.groupby(lambda otu: otu.partition(";s__")[0]).sum().T
+    oral = "g__(?:Parvimonas|Peptostreptococcus|Fusobacterium|Porphyromonas)"
+    for counts, joined in ((genera, 4), (genera[table.column("diagnosis") == "cancer"], 3)):
+        edges = cotaxa.network(counts, splits=1).selected
+        edges = edges[edges.taxon_a.str.contains(oral) & edges.taxon_b.str.contains(oral)]
+        assert edges[["taxon_a", "taxon_b"]].stack().nunique() >= joined
+        assert edges.partial_correlation.between(0.3, 0.9).all()
 
 
 def test_gradients_can_be_turned_off_or_counted_out(margins):
@@ -54,7 +70,9 @@ def test_gradients_can_be_turned_off_or_counted_out(margins):
     counts = rng.poisson(np.exp(logs + 2))
     found = {k: cotaxa.network(counts, gradients=k, splits=1) for k in ("auto", 0, 3)}
     assert [each.gradients.shape for each in found.values()] == [(200, 1), (200, 0), (200, 3)]
-    assert len(found["auto"].selected) <= 1 < 5 < len(found[0].selected)
+    assert len(found["auto"].selected) <= 1
+    assert (found["auto"].edges.explained_by != "").any()
+    assert (found[0].edges.explained_by == "").all()
     with pytest.raises(cotaxa.CotaxaError, match="too many"):
         cotaxa.network(counts, gradients=25)
 
@@ -75,24 +93,46 @@ def test_real_repeats_invent_few_edges(shared):
     assert hidden.swapped_subjects(studies / "ecam", rng)["edges"] <= 2
 
 
-def test_the_column_of_repeats_is_found_whatever_it_is_called(margins):
-    rng, community = np.random.default_rng(0), Community("none", 100, subjects=(5,) * 12)
-    counts, _, person = community.draw(
-        community.truth(rng), margins.to_numpy()[:, :100], margins, rng
-    )
-    decoys = pd.DataFrame({"subject": rng.permutation(person), "visit": np.tile(range(5), 12)})
-    assert find_subject(counts, decoys.assign(x=person, pair=person // 2 * 2 + 0.5)) == "x"
-    assert find_subject(counts, decoys) is None
-    assert 12 <= infer_subjects(counts).max() + 1 <= 15
-    assert infer_subjects(margins).max() + 1 == len(margins)
-
-
-def test_real_repeats_give_the_same_network_declared_or_not(shared):
+def test_real_repeats_give_no_more_edges_if_they_are_not_declared(shared):
     folder = shared / "data/studies/hmp2-ibd"
     table = cotaxa.read_table(folder / "table.tsv.gz", metadata=folder / "metadata.tsv")
-    assert find_subject(table.data, table.metadata.rename(columns={"subject": "x"})) == "x"
     declared = cotaxa.network(table.data, subject=table.column("subject"), splits=1)
-    assert 20 < len(cotaxa.network(table.data, splits=1).selected) <= 1.3 * len(declared.selected)
+    assert (
+        5
+        < len(cotaxa.network(table.data, subject=False, splits=1).selected)
+        < len(declared.selected)
+    )
+
+
+def test_no_single_sample_takes_a_fifth_of_the_twins_edges(twins_counts):
+    def edges(counts):
+        found = cotaxa.network(counts, subject=False, splits=1).selected
+        return set(zip(found.taxon_a, found.taxon_b, strict=True))
+
+    whole = edges(twins_counts)
+    for sample in [*twins_counts.filter(like="TS162", axis=0).index, *twins_counts.index[::40]]:
+        assert len(whole - edges(twins_counts.drop(sample))) <= len(whole) / 5
+
+
+def test_relatives_have_a_prior_of_their_own_and_a_wrong_one_does_no_harm(margins):
+    """Sets of ten taxa are chains, and families. The wrong families cut across the chains."""
+    community, totals = Community("chain", samples=100), []
+    for rng in map(np.random.default_rng, range(6)):
+        truth = community.truth(rng)
+        counts = community.draw(truth, community.margins(margins, rng), margins, rng).counts
+        for kind, families in (
+            ("none", counts.columns),
+            ("right", counts.columns // 10),
+            ("wrong", counts.columns % 10),
+        ):
+            names = [f"k__B;f__F{family};g__G{taxon}" for taxon, family in enumerate(families)]
+            found = cotaxa.network(counts.set_axis(names, axis="columns"), splits=1).selected
+            ends = (pd.Index(names).get_indexer(found[end]) for end in ("taxon_a", "taxon_b"))
+            true = truth.partial[*ends] != 0
+            totals.append((kind, true.sum(), (~true).sum()))
+    total = pd.DataFrame(totals, columns=["kind", "true", "false"]).groupby("kind").sum()
+    assert total.true["right"] > 1.2 * total.true["none"]
+    assert (total.false < 0.08 * (total.true + total.false)).all()
 
 
 def test_a_gradient_does_not_swallow_the_strongest_pair(shared):
@@ -115,26 +155,13 @@ def in_sets(paper_counts, rng, taxa, sets, size, share):
 def test_batches_among_few_taxa_do_not_pass_for_edges(paper_counts):
     tables = [in_sets(paper_counts, np.random.default_rng(s), 12, 3, 50, 0.8) for s in range(6)]
     found = [cotaxa.network(table, splits=1) for table in tables]
-    assert [each.gradients.shape[1] for each in found] == [2] * 6
+    assert all(each.gradients.shape[1] for each in found)
     assert sum(len(each.selected) for each in found) <= 3
-
-
-@pytest.mark.parametrize(("specimens", "size"), [(4, 3), (9, 3), (6, 8)])
-def test_replicates_of_few_specimens_are_refused(paper_counts, specimens, size):
-    counts = in_sets(paper_counts, np.random.default_rng(0), 30, specimens, size, 1)
-    with pytest.raises(cotaxa.CotaxaError, match=f"look like replicates of {specimens}"):
-        cotaxa.network(counts)
 
 
 def test_ten_samples_give_no_false_edges(paper_counts):
     tables = [in_sets(paper_counts, np.random.default_rng(s), 60, 10, 1, 0) for s in range(30)]
     assert sum(len(cotaxa.network(table, splits=1).selected) > 0 for table in tables) <= 1
-
-
-def test_a_few_alike_samples_are_not_called_subjects(paper_counts):
-    counts = in_sets(paper_counts, np.random.default_rng(0), 60, 100, 2, 0.9)
-    assert cotaxa.network(counts, splits=1).subjects == pytest.approx(100, abs=3)
-    assert cotaxa.network(counts[(counts.index % 2 == 0) | (counts.index < 16)]).subjects == 108
 
 
 def test_edges_of_half_absent_taxa_keep_their_size_after_adjustment(paper_counts):

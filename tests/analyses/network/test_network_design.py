@@ -69,15 +69,19 @@ def test_batches_that_are_numbered_are_adjusted_for_one_by_one():
     batch = rng.integers(12, size=300)
     shifts = 0.6 * rng.normal(size=(12, 30))[batch]
     counts = rng.poisson(np.exp(2 + rng.normal(size=(300, 30)) + shifts))
-    assert len(network(counts, gradients=0).selected) > 3
-    assert network(counts, covariates=pd.DataFrame({"batch": batch}), gradients=0).selected.empty
-    assert network(counts, group=batch, gradients=0).selected.empty
+    assert network(counts, gradients=0).effective_samples < 200
+    for design in ({"covariates": pd.DataFrame({"batch": batch})}, {"group": batch}):
+        found = network(counts, gradients=0, **design)
+        assert found.selected.empty
+        assert found.effective_samples > 260
 
 
 def test_copies_of_each_sample_add_no_information(planted):
     found = network(pd.concat([planted] * 3, ignore_index=True), subject=np.tile(range(160), 3))
     assert found.subjects == 160
-    assert found.power.effective_samples == pytest.approx(160, rel=0.05)
+    assert found.power.effective_samples == pytest.approx(
+        network(planted).effective_samples, rel=0.1
+    )
     assert len(found.selected) == 2
 
 

@@ -1,6 +1,4 @@
-"""What is said of gradients, batches, related samples, modules and hubs, against planted truths."""
-
-import re
+"""What is said of gradients, batches, modules and hubs, against planted truths."""
 
 import numpy as np
 import pandas as pd
@@ -84,11 +82,9 @@ def test_a_gradient_is_named_among_junk_and_shown(along_ph):
     page = section(result, table)
     [alert] = page.alerts
     assert alert.startswith("Many taxa follow the column 'acidity'.")
-    assert "both taxa follow hidden gradient 1." in page.parts[1].finding
-    follows, meets = page.facts["0"][-2:]
+    assert any("both follow hidden gradient 1." in part.finding for part in page.parts)
+    follows = page.facts["0"][-1]
     assert "which agrees with the column 'acidity'" in follows
-    side, other = re.match(r"Through gradient 1, .* with (\w+) (\d+)", meets).groups()
-    assert (counts[0].corr(counts[int(other)], "spearman") > 0) == (side == "more")
     assert "network_gradients" in [drawing.name for drawing in draw(result, table)]
 
 
@@ -100,15 +96,12 @@ def test_numbered_batches_are_named_across_their_gradients():
     assert best(found) == dict.fromkeys([*found.gradients, "gradients together"], "x")
 
 
-def test_related_samples_are_named_by_their_column(margins):
+def test_a_column_of_repeats_is_used_as_if_declared(margins):
     person = np.tile(np.arange(60), 3)
     counts = pd.DataFrame(np.random.default_rng(0).poisson(margins.to_numpy()[person]))
     metadata = pd.DataFrame({"sex": person % 2, "code": person, "visit": np.arange(180) // 60})
-    found = stage_result(Table.from_frame(counts, metadata)).network
-    assert found.agreements.query("structure == 'related samples'").column.tolist() == ["code"]
     found = network(counts, metadata=metadata)
     pd.testing.assert_frame_equal(found.edges, network(counts, subject=person).edges)
-    assert "'code' marks repeats" in found.notes[-1]
 
 
 @pytest.mark.parametrize("cause", ["gradient 1", "ph"])
@@ -183,20 +176,14 @@ def test_nodes_follow_the_edges_in_any_order_of_taxa(planted):
     pd.testing.assert_frame_equal(turned[::-1], nodes)
 
 
-def test_the_summed_test_allows_for_the_correlation_of_every_two_pairs():
-    rng = np.random.default_rng(0)
-    one, other = np.triu_indices(12, 1)
-    edge = rng.uniform(-0.5, 0.5, one.size) * (rng.random(one.size) < 0.4)
-    summed, z = rng.random(one.size) < 0.5, rng.normal(0, 1.3, one.size)
-    rows = pd.DataFrame({"first": one, "second": other, "edge": edge, "summed": summed, "z": z})
-    r = np.eye(12)
-    r[one, other] = r[other, one] = -edge
-    j, k, count = one[summed], other[summed], summed.sum()
-    covariance = r[j][:, j] * r[k][:, k] + r[j][:, k] * r[k][:, j]
-    squares = covariance**2 / np.outer(covariance.diagonal(), covariance.diagonal())
-    spread = squares.sum() / count + count * differences.SHARED_ERROR**2 / 2
-    expected = stats.chi2.sf((z[summed] ** 2).sum() / spread, count / spread)
-    assert differences._sum_p(rows) == pytest.approx(expected)
+def test_the_summed_test_keeps_its_level_among_correlated_pairs():
+    """Taxa 1 to 7 go together, so the estimates of their pairs with taxon 0 do too."""
+    rng, (one, other) = np.random.default_rng(0), np.triu_indices(8, 1)
+    candidate, edges, p = one == 0, 0.6 * (one > 0), []
+    for _ in range(2000):
+        z = candidate * (0.6**0.5 * rng.normal() + 0.4**0.5 * rng.normal(size=other.size))
+        p.append(differences._whole_p(z, candidate, edges))
+    assert 0.025 < np.mean(np.array(p) < 0.05) < 0.065
 
 
 def test_no_difference_is_named_with_more_evidence_than_its_networks_have(paper_counts):

@@ -144,12 +144,12 @@ def test_report(table, result):
     page = section(result, table)
     assert "interaction" not in repr(page)
     assert f"{result.network.power.smallest_detectable:.2f}" in page.limit
-    for words in ("160 subjects", "nearly absent: lost", "age and diet"):
+    for words in ("160 independent subjects", "nearly absent: lost", "age and diet"):
         assert words in repr(page)
     assert len(page.graph.layers) == 1 + len(result.network.groups)
     ends = pd.concat(layer.edges.filter(like="taxon").stack() for layer in page.graph.layers)
     assert set(page.graph.nodes.id) == set(ends)
-    assert set(page.facts) == set(table.taxon_ids)
+    assert set(page.facts) == {*ODD.values(), "lost"}
     named = part(page, "Between groups").finding.partition("clearest for")[2]
     assert all(words in named for words in (ODD["t0"], ODD["t1"], "in ../plants", "in _$meat$"))
 
@@ -174,15 +174,13 @@ def test_unclassified_bins_are_flagged_and_do_not_lead(planted):
     assert page.listings[0].rows["Unclassified bin"].tolist() == ["", "yes"]
 
 
-def test_repeats_that_were_found_are_told_once_and_no_sample_is_named(margins, tmp_path):
+def test_no_sample_is_named(margins, tmp_path):
     counts = pd.concat([margins[:60]] * 2).set_axis([f"tube{i}" for i in range(120)])
     counts = counts.apply(np.random.default_rng(0).poisson)
     counts.iloc[0] = 0
     table = Table.from_frame(counts)
     result = run(table)
     page = section(result, table)
-    assert "No column marks subjects" in page.alerts[-1]
-    assert result.network.subjects == pytest.approx(60, abs=4)
     assert page.limit.startswith("With 119 samples, ") and "subjects" not in page.limit
     assert "tube" not in repr(page)
     stage.write(result, table, tmp_path)
@@ -202,7 +200,7 @@ def test_an_empty_network_explains_itself(planted):
     assert page.finding.startswith("No pair among 8 taxa")
     assert "needs about" in page.limit
     assert page.graph is None
-    assert len(list(draw(result, table))) == 2
+    assert len(list(draw(result, table))) == 1
 
 
 @pytest.mark.parametrize("shape", [(3, 12), (160, 2)])

@@ -213,5 +213,4 @@ def test_the_stretches_of_two_long_series_are_not_called_subjects():
     words = " ".join(
         [text.limit, text.methods, *(p for part in text.parts for p in part.paragraphs)]
     )
-    assert "look like repeats or relatives" in words
     assert set(re.findall(r"(?:of|from) (\d+) subjects", words)) == {"2"}

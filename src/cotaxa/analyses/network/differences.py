@@ -14,16 +14,14 @@ from cotaxa.analyses.network.power import typical, z_needed
 from cotaxa.analyses.network.selection import tested
 from cotaxa.analyses.network.tasks import GroupResult
 from cotaxa.arrays import Array, BoolArray
-from cotaxa.latent.dependence.partial import Z_95, Attenuation, Partial, pairs
+from cotaxa.latent.dependence.partial import Z_95, Attenuation, Partial, pairs, tail_factor
 from cotaxa.latent.observations import FEWEST_TAXA
 
 MOST_GROUPS_IN_ALL_PAIRS = 4
 SCREENS = (Z_95, 3.0)
-"""Of the z of both groups together. Pairs above the first are candidates."""
-RELATIVE_ERROR = 0.13
-"""Of a difference, over the pair's mean partial correlation. Real taxa that go together strongly
-are less normal than the model says, and two random halves of a table disagree on them more."""
-SINGLE_PAIR_SHARE = 0.3
+"""Of the z of both groups together. Pairs above the first are candidates, and each of the three
+classes has a prior of its own."""
+SINGLE_PAIR_SHARE = 0.2
 """Of the level of the whole networks' test. A sum would miss one great difference among many."""
 DIFFERENCE_COLUMNS = (
     "group_a",
@@ -89,19 +87,25 @@ def _compare(first: GroupResult, second: GroupResult, taxa: pd.Index) -> _Compar
     a, b = (_among(group, taxa) for group in (first, second))
     observed = np.array([a.observed, b.observed])
     attenuation = Attenuation(*np.stack([a.attenuation, b.attenuation], axis=1))
-    errors = np.array([each.error * np.sqrt(each.sampling_share) for each in (a, b)])
+    errors = np.array([a.sampling_error, b.sampling_error])
     # The precision-weighted mean is independent of the difference, so it may choose what to test.
     weights = (attenuation.slope / errors) ** 2
     common = np.average([a.correlation, b.correlation], 0, weights)
     pooled = (weights * observed / attenuation.slope).sum(axis=0) / np.sqrt(weights.sum(axis=0))
     slopes = attenuation.slope / (1 - attenuation.curvature * common) ** 2
     gap = np.subtract(*((observed - attenuation.observed(common)) / slopes))
-    error = np.hypot(np.hypot(*(errors / slopes)), RELATIVE_ERROR * common)
+    error = np.hypot(*(errors / slopes))
+    welch = error**4 / ((errors / slopes) ** 4 / [a.samples, b.samples]).sum(axis=0)
+    error *= tail_factor(gap / error, welch, np.zeros(1))
     screen = np.digitize(np.abs(pooled), SCREENS)
     # What is left of a batch in one group inflates every z alike: genomic control.
     others = (gap / error)[screen == 0]
     inflation = np.sqrt(max((others**2).sum() / max(others.size, 1), 1))
-    z, difference, (one, other) = gap / (error * inflation), a.correlation - b.correlation, pairs(len(taxa))
+    z, difference, (one, other) = (
+        gap / (error * inflation),
+        a.correlation - b.correlation,
+        pairs(len(taxa)),
+    )
     # The interval reaches zero where the test does.
     reach = Z_95 * np.divide(np.abs(difference), np.abs(z), out=error.copy(), where=z != 0)
     columns = (first.name, second.name, taxa[one], taxa[other], a.correlation, b.correlation)
@@ -124,8 +128,6 @@ def _whole_p(z: Array, candidate: BoolArray, edges: Array) -> float:
         return single
     chosen = squareform(candidate.astype(np.float64))
     spread = 1 + (chosen @ squareform(edges**2) * chosen).sum() / count
-    # The mean z^2 of the other pairs, by which z was divided, is itself an estimate.
-    spread += count / max(z.size - count, 1)
     summed = float(chdtrc(count / spread, (z[candidate] ** 2).sum() / spread))
     return max(min(summed / (1 - SINGLE_PAIR_SHARE), single / SINGLE_PAIR_SHARE, 1.0), LEAST_P)
 
@@ -134,5 +136,5 @@ def _among(group: GroupResult, taxa: pd.Index) -> Partial:
     kept, (first, second) = group.estimate.taxa.index.isin(taxa), pairs(len(group.estimate.taxa))
     *values, attenuation = group.comparable
     rows = kept[first] & kept[second]
-    observed, error, share, effect = (np.asarray(each)[rows] for each in values)
-    return Partial(observed, error, share, effect, Attenuation(*np.array(attenuation)[:, rows]))
+    observed, error, sampling, samples = (np.asarray(each)[rows] for each in values)
+    return Partial(observed, error, sampling, samples, Attenuation(*np.array(attenuation)[:, rows]))

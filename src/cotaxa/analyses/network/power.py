@@ -51,7 +51,7 @@ class Power:
             int(estimate.units.max()) + 1,
             estimate.effective_samples,
             float(np.median(partial.error)),
-            float(np.median(partial.sampling_share)),
+            float(np.median(partial.sampling_error / partial.error) ** 2),
             typical(partial.attenuation),
             z_needed(fdr, int((estimate.q <= fdr).sum()), estimate.q.size),
         )

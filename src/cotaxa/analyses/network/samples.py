@@ -22,8 +22,12 @@ MOST_GROUPS = 12
 
 
 @dataclass(frozen=True, eq=False)
-class FewSeries(Design):
-    """A design of a few long series, in which it is the visits that are counted."""
+class _BySamples(Design):
+    """A design whose samples are counted, and not its subjects: those are few, or were found."""
+
+    @classmethod
+    def of(cls, design: Design) -> Self:
+        return cls(**{part.name: getattr(design, part.name) for part in fields(design)})
 
     @cached_property
     def subjects(self) -> IntArray:
@@ -31,7 +35,8 @@ class FewSeries(Design):
 
     @cached_property
     def units(self) -> IntArray:
-        return series_of(self.subject, len(self.samples))
+        is_one_series = self.time is not None and self.subject is None
+        return np.zeros_like(self.subjects) if is_one_series else super().units
 
 
 class Scored(NamedTuple):
@@ -73,6 +78,8 @@ def observe(
     counts: pd.DataFrame, design: Design, tables: pd.Series | None = None
 ) -> tuple[Observations, list[str]]:
     """The samples of the whole network, and notes on how the design was used."""
+    if design.subject is not None and design.subject.name in design.found:
+        design = _BySamples.of(design)
     every = Observations.of(counts, design if design.time is None else _in_time(design), tables)
     design = every.design
     notes = [
@@ -109,7 +116,7 @@ def group_sizes(design: Design) -> pd.Series:
 
 
 def one_group(every: Observations, name: str, taxa: pd.Index) -> Observations:
-    """One group's samples of the whole's `taxa`. Raises `TooSmallError` if that group gets no network."""
+    """One group's samples of these `taxa`. Raises `TooSmallError` if it gets no network."""
     assert every.design.group is not None
     sizes = group_sizes(every.design)
     if sizes[name] < FEWEST_GROUP_SAMPLES:
@@ -155,8 +162,7 @@ def _in_time(design: Design) -> Design:
         return replace(design, covariates=covariates)
     if subject is not None and subject.nunique() > 1:
         covariates[subject.name] = subject.array
-    parts = {part.name: getattr(design, part.name) for part in fields(design)}
-    return FewSeries(**parts | {"covariates": covariates})
+    return _BySamples.of(replace(design, covariates=covariates))
 
 
 def _use_of(column: pd.Series) -> str:

@@ -39,4 +39,4 @@ def _clades(lineages: pd.Series, level: int) -> IntArray:
         names = (each.name for each in clades(lineage) if each.level == level)
         return next((each for each in names if not names_nothing(each)), None)
 
-    return pd.factorize(lineages.map(name))[0]
+    return np.asarray(pd.factorize(lineages.map(name))[0])

@@ -62,7 +62,9 @@ def network_tasks(
         fit = _fitted(own, Dependence.of_group(own.residuals, shared))
         draws = (rng_for(seed, "network", name, number) for number in numbers)
         splits = [fit.split(rng, settings.fdr, shared) for rng in draws]
-        return GroupResult(name, fit.estimate, Dependence.under(own.residuals, shared).partial, splits)
+        return GroupResult(
+            name, fit.estimate, Dependence.under(own.residuals, shared).partial, splits
+        )
 
     tasks: list[Callable[[], TaskResult]] = [partial(WholeResult, whole.estimate, scored)]
     if every.design.time is not None:
@@ -73,4 +75,6 @@ def network_tasks(
 
 
 def _fitted(scored: Scored, dependence: Dependence) -> Fitted:
-    return Fitted.of(dependence, scored.taxa, scored.set_aside, scored.design.units, scored.covariates)
+    return Fitted.of(
+        dependence, scored.taxa, scored.set_aside, scored.design.units, scored.covariates
+    )

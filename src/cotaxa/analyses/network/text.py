@@ -95,7 +95,7 @@ def _limit(found: Network) -> str:
         else "even the strongest associations"
     )
     unit, needed = _planning_unit(found)
-    subjects = f" in {power.subjects:,} {unit}" * (unit != "samples")
+    subjects = f" of {power.subjects:,} independent {unit}" * (unit != "samples")
     text = (
         f"With {power.samples:,} samples{subjects}, {reach} would often be missed in a typical pair"
     )
@@ -108,7 +108,7 @@ def _limit(found: Network) -> str:
 def _planning_unit(found: Network) -> tuple[str, Callable[[float], float]]:
     if not FEWEST_SUBJECTS <= found.subjects < found.samples:
         return "samples", found.power.samples_needed
-    return "independent units", found.power.subjects_needed
+    return "subjects", found.power.subjects_needed
 
 
 def _paragraphs(found: Network) -> list[str]:

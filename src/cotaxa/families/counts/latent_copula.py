@@ -28,9 +28,9 @@ from cotaxa.families.counts.population import Population, fit_covariates
 from cotaxa.families.probability.events import Box
 from cotaxa.families.probability.forms import NormalForm
 from cotaxa.families.probability.sequencing import sequenced_form
+from cotaxa.latent.scores.margins import KNOTS
 from cotaxa.latent.simulation.copula import fit_copula
 from cotaxa.latent.simulation.means import along
-from cotaxa.latent.scores.margins import KNOTS
 from cotaxa.matrices import clip_eigenvalues
 from cotaxa.seeds import Seed
 from cotaxa.study.design import Column, Design

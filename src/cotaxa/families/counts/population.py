@@ -11,9 +11,9 @@ from cotaxa.errors import CotaxaError
 from cotaxa.families.composition import frozen
 from cotaxa.families.counts.covariates import Covariate, mixed
 from cotaxa.families.counts.dirichlet_multinomial import as_depths, typical_depths
+from cotaxa.latent.scores.margins import KNOTS
 from cotaxa.latent.simulation.copula import CopulaFit
 from cotaxa.latent.simulation.means import STRETCH, along, means_of
-from cotaxa.latent.scores.margins import KNOTS
 from cotaxa.study.design import Design
 
 _ARRAYS = ("effects", "normal_scores", "persistence")

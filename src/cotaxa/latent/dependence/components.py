@@ -29,7 +29,7 @@ class Components(NamedTuple):
     """From 0 to 1, how far each component stands above the limit for noise."""
 
     @classmethod
-    def of(cls, correlation: Array, axes: Array, samples: int, scale: Array, number: int) -> Self:
+    def of(cls, correlation: Array, axes: Array, samples: float, scale: Array, number: int) -> Self:
         """So many components, from the principal `axes` of `correlation`, the largest first.
 
         `scale` is taxa by tables: how far an error of each table's scale moves each taxon.
@@ -57,7 +57,7 @@ class Components(NamedTuple):
         mixing = np.zeros((taxa, size + 1, number + tables))
         mixing[:, ritz, :number] = turn[..., ::-1][..., :number]
         mixing[:, scales, number + np.arange(tables)] = 1
-        mixing /= np.sqrt(np.abs(np.vecdot(mixing, covariance @ mixing, axis=1)) + 1e-9)[:, None]
+        mixing /= np.sqrt(np.abs((mixing * (covariance @ mixing)).sum(axis=1)) + 1e-9)[:, None]
         return found._replace(mixing=without @ mixing)
 
     @property
@@ -100,17 +100,17 @@ class Products(NamedTuple):
         return blocks
 
 
-def component_count(taxa: int, samples: int) -> int:
+def component_count(taxa: int, samples: float) -> int:
     """Enough for any structure that the table can show. Those of no use are shrunk to nothing."""
-    return min(taxa // 4, math.isqrt(samples), MOST_COMPONENTS)
+    return min(taxa // 5, int(math.sqrt(samples)), MOST_COMPONENTS)
 
 
-def noise_limit(taxa: int, samples: int) -> float:
+def noise_limit(taxa: int, samples: float) -> float:
     """The largest eigenvalue of the correlations of independent taxa (Marchenko and Pastur)."""
     return (1 + math.sqrt(taxa / samples)) ** 2
 
 
-def _factor_axes(correlation: Array, axes: Array, samples: int) -> tuple[Array, Array, Array]:
+def _factor_axes(correlation: Array, axes: Array, samples: float) -> tuple[Array, Array, Array]:
     """Each taxon's weight 1 / uniqueness, and the axes of that factor model with their prominence.
 
     So weighted, the components are sufficient for the factors (Rao's canonical factor analysis).

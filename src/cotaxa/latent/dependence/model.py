@@ -9,7 +9,7 @@ import numpy as np
 from cotaxa.arrays import Array, IntArray
 from cotaxa.errors import CotaxaError
 from cotaxa.latent.dependence.components import Components
-from cotaxa.latent.dependence.partial import Attenuation, Partial, pairs
+from cotaxa.latent.dependence.partial import Attenuation, Partial, pairs, skewness
 from cotaxa.latent.dependence.regressions import HURDLE, MixedModel, Prior, Regressions
 from cotaxa.latent.residuals import Residuals
 
@@ -22,7 +22,7 @@ class Adjustment(NamedTuple):
 
     components: Components
     prior: Prior
-    samples: int
+    samples: float
 
     def among(self, taxa: IntArray) -> Self:
         prior = self.prior._replace(wide=self.prior.wide[np.ix_(taxa, taxa)])
@@ -45,25 +45,25 @@ class Dependence:
                 f"{gradients} gradients are too many for {taxa} taxa. "
                 "Give fewer than a third of them, or 'auto'."
             )
-        model = MixedModel(residuals.correlation, residuals.freedom)
+        model = MixedModel(residuals.correlation, residuals.samples)
         number = gradients and min(gradients, residuals.freedom // 3)
-        components = model.components(residuals.scores.loadings / residuals.spread[:, None], number)
+        components = model.components(residuals.scale_loadings, number)
         prior, found = model.fit(components, 0 if gradients else HURDLE)
-        adjustment = Adjustment(components, prior, residuals.freedom)
+        adjustment = Adjustment(components, prior, residuals.samples)
         return cls(residuals, adjustment, found, gradients)
 
     @classmethod
     def of_group(cls, residuals: Residuals, whole: Adjustment) -> Self:
         """Adjust for the components as the `whole` does, but find the group's own edges."""
-        given = whole.prior.components * residuals.freedom / whole.samples
-        model = MixedModel(residuals.correlation, residuals.freedom)
+        given = whole.prior.components * residuals.samples / whole.samples
+        model = MixedModel(residuals.correlation, residuals.samples)
         prior, found = model.fit(whole.components, given=given)
-        return cls(residuals, Adjustment(whole.components, prior, residuals.freedom), found)
+        return cls(residuals, Adjustment(whole.components, prior, residuals.samples), found)
 
     @classmethod
     def under(cls, residuals: Residuals, whole: Adjustment) -> Self:
         """Shrink every coefficient as the `whole` does, so that all groups estimate one thing."""
-        model = MixedModel(residuals.correlation, residuals.freedom)
+        model = MixedModel(residuals.correlation, residuals.samples)
         return cls(residuals, whole, model.posterior(whole.components, whole.prior))
 
     @cached_property
@@ -73,13 +73,12 @@ class Dependence:
         errors = standard - standard @ found.coefficients.T
         prominence = self.adjustment.components.prominence
         effects = residuals.design_effects(errors, errors, standard @ self._axes, prominence)
-        return Partial.of(found, effects, self._noise, residuals.spread**2)
+        return Partial.of(found, residuals, effects, skewness(errors))
 
     @property
     def effective_samples(self) -> float:
         """The independent samples that would give the median pair its standard error."""
-        worth = self.partial.sampling_share / self.partial.design_effect
-        return float((self.residuals.freedom + 1) * np.median(worth))
+        return float(np.median(self.partial.samples))
 
     def marginal_correlations(self) -> Array:
         """For each pair, the latent correlation given the covariates alone.
@@ -87,11 +86,12 @@ class Dependence:
         Estimating the samples' scales took the variance along their loadings, which is put back.
         """
         residuals, ends = self.residuals, np.array(pairs(len(self.residuals.spread)))
-        scale = residuals.scores.loadings / residuals.spread[:, None]
-        scale /= np.linalg.norm(scale, axis=0) + 1e-12
+        scale = residuals.scale_loadings / (np.linalg.norm(residuals.scale_loadings, axis=0) + 1e-9)
         restored = residuals.correlation + scale @ scale.T
         observed = restored[*ends] / np.sqrt(restored.diagonal()[ends].prod(axis=0))
-        return Attenuation.of(residuals.spread[ends] ** 2, *self._noise[:, ends]).latent(observed)
+        return Attenuation.of(residuals.spread[ends] ** 2, *residuals.noise[:, ends]).latent(
+            observed
+        )
 
     @cached_property
     def gradients(self) -> tuple[Array, Array]:
@@ -117,7 +117,3 @@ class Dependence:
     @property
     def _axes(self) -> Array:
         return self.adjustment.components.axes[:, : self.adjustment.components.number]
-
-    @property
-    def _noise(self) -> Array:
-        return np.array([self.residuals.sequencing_noise, self.residuals.scores.censoring_noise])

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from cotaxa.arrays import Array, IntArray
 from cotaxa.latent.dependence.regressions import Regressions
+from cotaxa.latent.residuals import Residuals
 
 Z_95 = float(ndtri(0.975))
 STRONGEST = 0.99
@@ -39,8 +40,8 @@ class Attenuation(NamedTuple):
         return cls(np.sqrt((signal / (1 + ratio)).prod(axis=0)), shared / (1 + shared))
 
     def latent(self, observed: Array) -> Array:
-        divisor = np.maximum(self.slope + self.curvature * observed, np.abs(observed) / STRONGEST)
-        return np.asarray(observed / divisor)
+        divisor = np.maximum(self.slope + self.curvature * observed, 1e-9)
+        return np.clip(observed / divisor, -STRONGEST, STRONGEST)
 
     def observed(self, latent: Array | float) -> Array:
         return np.asarray(self.slope * latent / (1 - self.curvature * latent))
@@ -52,28 +53,34 @@ class Partial(NamedTuple):
     observed: Array
     """The partial correlation of the scores."""
     error: Array
-    """Its standard deviation if the pair is no edge: from sampling, and from the narrow prior."""
-    sampling_share: Array
-    """The share of that variance which is from sampling."""
-    design_effect: Array
+    """From sampling and from the narrow prior. Divided by it, a pair without an edge is normal."""
+    sampling_error: Array
+    samples: Array
+    """The independent samples that would give `error`."""
     attenuation: Attenuation
 
     @classmethod
-    def of(cls, found: Regressions, design_effects: Array, noise: Array, variance: Array) -> Self:
-        """`noise` has each taxon's sequencing and censoring noise, beside its `variance`."""
+    def of(cls, found: Regressions, residuals: Residuals, effects: Array, skews: Array) -> Self:
+        """With the pairs' design `effects`, and the `skews` of what the regressions leave."""
+        variance = residuals.spread**2
         ends = np.array(pairs(len(variance)))
         both, left = ends * len(variance) + ends[::-1], found.noise[ends, 0]
         sampling = found.variances.take(both).astype(np.float64)
-        null, effect = sampling + found.narrow[ends, 0], design_effects.take(both[0])
+        null, effect = sampling + found.narrow[ends, 0], effects.take(both[0])
         z = found.estimates.take(both) / np.sqrt(null * effect)
         precision = np.sqrt(left / (left[::-1] * null * effect)).sum(axis=0)
         observed = z.sum(axis=0) / precision
         # The two regressions share most of their error. Clipping keeps the edges out of this.
-        (first, alike), (_, second) = np.cov(z.clip(-2, 2)) + 1e-12
-        error = np.sqrt(2 + 2 * max(alike / np.sqrt(first * second), 0)) / precision
+        clipped = z.clip(-2, 2) - z.clip(-2, 2).mean()
+        alike = clipped.prod(axis=0).mean() / ((clipped**2).mean() + 1e-12)
+        error = np.sqrt(2 + 2 * max(alike, 0)) / precision
+        share = (sampling / null).mean(axis=0)
+        samples = (residuals.samples + 1) * share / effect
+        skew = skews[ends].prod(axis=0) * (samples / residuals.freedom) ** 1.5
+        tails = tail_factor(observed / error, samples, skew / np.sqrt(residuals.freedom))
         given_others = np.minimum(left / np.maximum(1 - observed**2, 1e-6), 1) * variance[ends]
-        attenuation = Attenuation.of(given_others, *noise[:, ends])
-        return cls(observed, error, (sampling / null).mean(axis=0), effect, attenuation)
+        attenuation = Attenuation.of(given_others, *residuals.noise[:, ends])
+        return cls(observed, error * tails, error * np.sqrt(share), samples, attenuation)
 
     @property
     def z(self) -> Array:
@@ -88,6 +95,24 @@ class Partial(NamedTuple):
         """95%. It holds zero unless the test rejects zero."""
         low, high = (self.observed + side * Z_95 * self.error for side in (-1, 1))
         return self.attenuation.latent(low), self.attenuation.latent(high)
+
+
+def tail_factor(t: Array, samples: Array, skew: Array) -> Array:
+    """What `t` must be divided by to have normal tails: Student's, and then a gamma's.
+
+    Two rare taxa meet by chance more readily than they avoid each other, which skews their sum of
+    products. Each step is the root of a deviance, and the second acts only on the longer tail.
+    """
+    squares, freedom = t**2 + 1e-12, np.maximum(samples - 2, 1)
+    size = np.sqrt((freedom - 0.5) * np.log1p(squares / freedom))
+    excess = np.maximum(np.sign(t) * size * skew / 2, 1e-4)
+    return np.asarray(np.sqrt(squares / (2 * (excess - np.log1p(excess)))) * excess / size)
+
+
+def skewness(columns: Array) -> Array:
+    """Of columns whose mean is 0."""
+    squares = columns * columns
+    return np.asarray((squares * columns).mean(axis=0) / (squares.mean(axis=0) + 1e-30) ** 1.5)
 
 
 @lru_cache(maxsize=2)

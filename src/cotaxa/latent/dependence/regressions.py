@@ -15,9 +15,9 @@ from scipy.special import expit, logit
 from cotaxa.arrays import Array, IntArray
 from cotaxa.latent.dependence.components import Components, Products, component_count
 
-SLAB = 0.04
+SLAB = 0.03
 """The prior variance of an edge's coefficient, between standardised taxa."""
-HURDLE = 6
+HURDLE = 7
 """A component's prior variance is halved if it is this many times its sampling variance, and falls
 to nothing below that. Real edges also lie along the weaker components, which would absorb them."""
 MOST_PARTNERS = 12
@@ -59,7 +59,7 @@ class MixedModel:
     """The correlations of regressors with each other, and of targets with the regressors."""
 
     correlation: Array
-    samples: int
+    samples: float
     cross: Array | None = None
     """Targets by regressors. By default the regressors are the targets too."""
 
@@ -79,8 +79,10 @@ class MixedModel:
         taxa, n = len(self.correlation), self.samples
         scales = components.mixing.shape[2] - components.number
         hurdles = np.repeat([hurdle, 0], [components.number, scales])
-        start = np.append(components.prominence, np.ones(scales)) * n / (3 * taxa)
-        prior = Prior(0.07 * n / taxa, np.zeros((taxa, taxa), np.float32), start if given is None else given)
+        start = np.append(components.prominence, np.ones(scales)) * n / (2 * taxa)
+        prior = Prior(
+            0.07 * n / taxa, np.zeros((taxa, taxa), np.float32), start if given is None else given
+        )
         spike = _Spike(np.full((taxa, 1), prior.narrow), 2 / taxa)
         for _ in range(ROUNDS):
             found = self.posterior(components, prior)
@@ -168,7 +170,7 @@ class _Spike(NamedTuple):
     share: float
     """Of the coefficients that are edges."""
 
-    def update(self, found: Regressions, samples: int) -> tuple[Self, Array]:
+    def update(self, found: Regressions, samples: float) -> tuple[Self, Array]:
         """Two steps of EM, and the wide variances that go with them.
 
         A target's narrow variance counts its own coefficients and those of all targets equally.

@@ -25,8 +25,6 @@ class Scores(NamedTuple):
     """Samples by tables: the log scale."""
     loadings: Array
     """Taxa by tables: how far the values move when a sample's log scale is misjudged by 1."""
-    curvature: Array
-    """E[value (z^2 - 1)]: how far from linear in z each taxon's values are."""
     censoring_noise: Array
     """The variance that zeros add to each taxon's values, by hiding how low z is."""
     sequencing_noise: Array
@@ -67,8 +65,7 @@ def _score(margins: GridMargins) -> tuple[Array, ...]:
     gain = np.sqrt(total) / signal  # undoes the shrinkage of a posterior mean
     values *= gain[:, None]
     binned = (mean - centre) * gain[:, None]
-    curvature = bins.mean(binned * (variance + (mean - centre) ** 2)) / total
     noise = np.maximum(values.var(axis=1) - 1, 0)
     response = margins.response(binned, evidence)
     censoring = np.clip((margins.mass * response**2).sum(axis=1) - 1, 0, noise)
-    return values, gain * bins.mean(slope), curvature, censoring, noise - censoring
+    return values, gain * bins.mean(slope), censoring, noise - censoring

@@ -8,9 +8,9 @@ from scipy.optimize import isotonic_regression
 from scipy.special import expit, ndtri
 
 from cotaxa.arrays import Array, IntArray
+from cotaxa.latent.scores.margins import KNOTS, deconvolve
 from cotaxa.latent.simulation.correlation import nearest_root
 from cotaxa.latent.simulation.means import STRETCH, Terms, along, means_of, normal_scores
-from cotaxa.latent.scores.margins import KNOTS, deconvolve
 
 _ROUNDS = 4
 _CURVE_STEP = 0.8

@@ -7,12 +7,18 @@ from scipy.special import log_expit, ndtri
 from scipy.stats import rankdata
 
 from cotaxa.arrays import Array, IntArray
+from cotaxa.latent.scores.margins import KNOTS
 from cotaxa.latent.simulation.closure import Parameters, before_closure, true_shares
 from cotaxa.latent.simulation.clusters import find_clusters
 from cotaxa.latent.simulation.correlation import fit_covariance, nearest_root
-from cotaxa.latent.simulation.means import Terms, fit_effects, hermite_coefficients, means_of, normal_scores
+from cotaxa.latent.simulation.means import (
+    Terms,
+    fit_effects,
+    hermite_coefficients,
+    means_of,
+    normal_scores,
+)
 from cotaxa.latent.simulation.mehler import invert_mehler
-from cotaxa.latent.scores.margins import KNOTS
 from cotaxa.latent.whitening import indicators
 from cotaxa.matrices import clip_eigenvalues
 

@@ -34,16 +34,16 @@ def fit_lags(
     """
     n, sources = errors.freedom, past.values / past.spread
     censored = past.scores.censoring_noise / (1 + past.scores.censoring_noise)
-    noise = past.sequencing_noise / past.spread**2 + censored + 1e-9
+    noise = past.noise[0] / past.spread**2 + censored + 1e-9
     removed = np.minimum(noise, MOST_NOISE)
-    own = np.vecdot(errors.values, sources, axis=0) / n
+    own = np.vecdot(errors.values.T, sources.T) / n
     own = (own - shared_noise / past.spread * removed / noise) / (1 - removed)
     targets = errors.values - own * sources
-    model = MixedModel(past.correlation, n)
-    components = model.components(past.scores.loadings / past.spread[:, None])
+    model = MixedModel(sources.T @ sources / n, errors.samples)
+    components = model.components(past.scale_loadings)
 
     def regress(columns: Array) -> tuple[Regressions, Array]:
-        spread = np.sqrt(np.vecdot(columns, columns, axis=0) / n + 1e-12)[:, None]
+        spread = np.sqrt(np.vecdot(columns.T, columns.T) / n + 1e-12)[:, None]
         lagged = replace(model, cross=columns.T @ sources / (n * spread))
         return lagged.fit(components, hurdle=0)[1], spread
 
@@ -51,7 +51,7 @@ def fit_lags(
     predicted = sources @ (found.coefficients * spread).T
     left = replace(errors, scores=errors.scores._replace(values=errors.values - predicted))
     together = Dependence.fit(left, gradients).regressions.coefficients
-    standard = (left.values - sources * np.vecdot(left.values, sources, axis=0) / n) / left.spread
+    standard = (left.values - sources * np.vecdot(left.values.T, sources.T) / n) / left.spread
     targets = targets - standard @ together.T * left.spread
     found, spread = regress(targets)
 
@@ -60,4 +60,10 @@ def fit_lags(
     effects = errors.design_effects(unexplained, sources, leading, components.prominence)
     units = spread / (past.spread * (1 - removed))
     standard_errors = np.sqrt((found.variances + found.narrow) * effects)
-    return Lags(found.estimates * units, standard_errors * units), left
+    estimates, standard_errors = found.estimates * units, standard_errors * units
+    # A source that predicts the error of scale seems to predict every target along its loading.
+    weights = np.exp(-((estimates / standard_errors) ** 2) / 18) / standard_errors**2
+    for loadings in errors.scores.loadings.T:
+        shift = loadings @ (weights * estimates) / (loadings**2 @ weights + 1e-12)
+        estimates -= np.outer(loadings, shift)
+    return Lags(estimates, standard_errors), left

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from cotaxa.analyses.network.samples import MOST_GROUPS, FewSeries
-from cotaxa.latent.observations import Observations
+from cotaxa.analyses.network.samples import MOST_GROUPS
+from cotaxa.latent.observations import FEWEST_SUBJECTS, Observations
 
 MOST_STRETCHES = 40
 FEWEST_STRETCHES = 4
@@ -15,7 +15,7 @@ FEWEST_OF_ONE = 5
 def trajectories(every: Observations, taxa: pd.Index) -> pd.DataFrame:
     """A series is a group's samples, or one of a few subjects by number, or all samples."""
     design = every.design
-    few = isinstance(design, FewSeries)
+    few = design.subject is None or design.subject.nunique() < FEWEST_SUBJECTS
     assert design.time is not None
     times = design.time.reset_index(drop=True)
     series = pd.Series("all", times.index)
