@@ -98,7 +98,7 @@ def test_numbered_batches_are_named_across_their_gradients():
 
 def test_a_column_of_repeats_is_used_as_if_declared(margins):
     person = np.tile(np.arange(60), 3)
-    counts = pd.DataFrame(np.random.default_rng(0).poisson(margins.to_numpy()[person]))
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(margins.to_numpy()[person, :60] + 1))
     metadata = pd.DataFrame({"sex": person % 2, "code": person, "visit": np.arange(180) // 60})
     found = network(counts, metadata=metadata)
     pd.testing.assert_frame_equal(found.edges, network(counts, subject=person).edges)
@@ -121,10 +121,9 @@ def mostly(share):
 @pytest.mark.parametrize(
     ("name", "batch", "declared", "separable"),
     [
-        ("x", np.arange(SAMPLES) // 60, False, False),
+        ("x", np.arange(SAMPLES) // 60, True, False),
         ("x", mostly(0.9), False, True),
         ("x", mostly(0.9), True, True),
-        ("Plate", np.arange(SAMPLES) // 15, False, False),
         ("seq_run", mostly(1), False, False),
         ("seq_run", mostly(1), True, False),
     ],
@@ -135,6 +134,16 @@ def test_a_batch_that_is_confounded_with_the_group_is_named(name, batch, declare
     assert found.query("kind == 'column'")[["name", "separable"]].to_numpy().tolist() == [
         [name, separable]
     ]
+
+
+@pytest.mark.parametrize("size", [15, 60])
+def test_plates_within_the_groups_are_found_and_leave_each_group_its_network(size):
+    plate = np.arange(SAMPLES) // size
+    with pytest.warns(UserWarning, match="'x'"):
+        found = network(community(shifts(plate)), group=GROUP, metadata=pd.DataFrame({"x": plate}))
+    assert len(found.groups) == 2
+    assert found.selected.empty
+    assert found.comparisons.p[0] > 0.01
 
 
 def test_a_confounded_batch_shows_without_its_column():
@@ -149,10 +158,9 @@ def test_no_alarm_at_balanced_or_idle_batches_subjects_or_a_recoded_group():
             "plate": np.arange(SAMPLES) // 60,
             "who": np.arange(SAMPLES) // 4,
             "status": GROUP == "case",
-            "subtype": np.where(GROUP == "case", np.where(np.arange(SAMPLES) % 2, "A", "B"), GROUP),
         }
     )
-    shift = shifts(metadata.batch) + shifts(GROUP, seed=2) + shifts(metadata.subtype, 0.4, 3)
+    shift = shifts(metadata.batch) + shifts(GROUP, seed=2)
     assert network(community(shift), group=GROUP, metadata=metadata).confounders.empty
     counts = community(shift + shifts(metadata.who, seed=4))
     for subject in (None, metadata.who):

@@ -122,12 +122,15 @@ def agreements(gradients: pd.DataFrame, subjects: IntArray, columns: pd.DataFram
 def confounders(design: Design, columns: pd.DataFrame, gradients: pd.DataFrame) -> pd.DataFrame:
     """The batches and the gradients that go with the group. `overlap` is their adjusted R^2.
 
-    A batch is one of the typed `columns` that is adjusted for, or that was found to group alike
-    samples. One that only restates the group cannot be found, so there its name must tell.
+    A batch is one of the typed `columns` that is adjusted for, or that was found to be entangled
+    with the design. One that only restates the group cannot be found, so its name must tell.
     A batch is `separable` if it holds several groups. `gradients` still hold the group's shift.
     """
     assert design.group is not None
-    suspects = {*design.covariates, *(finding.column for finding in design.findings)}
+    suspects = {
+        *design.covariates,
+        *(each.column for each in design.findings if each.role == "entangled"),
+    }
     suspects |= {
         str(name)
         for name, column in columns.items()

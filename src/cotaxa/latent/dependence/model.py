@@ -71,8 +71,8 @@ class Dependence:
         residuals, found = self.residuals, self.regressions
         standard = residuals.values / residuals.spread
         errors = standard - standard @ found.coefficients.T
-        prominence = self.adjustment.components.prominence
-        effects = residuals.design_effects(errors, errors, standard @ self._axes, prominence)
+        adjusted = found.adjusted(self.adjustment.prior)[: self._axes.shape[1]]
+        effects = residuals.design_effects(errors, errors, standard @ self._axes, adjusted)
         return Partial.of(found, residuals, effects, skewness(errors))
 
     @property
@@ -105,8 +105,7 @@ class Dependence:
         places /= places.std(axis=0) + 1e-12
         loadings = values.T @ places / (len(values) * values.std(axis=0)[:, None] + 1e-12)
         number = places.shape[1]
-        sampling = np.median(self.regressions.component_variances, axis=0)
-        matters = (self.adjustment.prior.components > sampling)[:number]
+        matters = self.regressions.adjusted(self.adjustment.prior)[:number] > 0.5
         shares = (loadings**2).mean(axis=0)
         order = np.argsort(-shares)
         matters &= shares > LEAST_VARIANCE_SHARE

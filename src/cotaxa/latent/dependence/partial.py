@@ -78,8 +78,11 @@ class Partial(NamedTuple):
         samples = (residuals.samples + 1) * share / effect
         skew = skews[ends].prod(axis=0) * (samples / residuals.freedom) ** 1.5
         tails = tail_factor(observed / error, samples, skew / np.sqrt(residuals.freedom))
-        given_others = np.minimum(left / np.maximum(1 - observed**2, 1e-6), 1) * variance[ends]
-        attenuation = Attenuation.of(given_others, *residuals.noise[:, ends])
+        # The scale makes each taxon partly known from the rest, which is no part of its precision.
+        ratios = found.precision_ratio[ends]
+        observed, error = (each / np.sqrt(ratios.prod(axis=0)) for each in (observed, error))
+        given_others = np.minimum(left / (ratios * np.maximum(1 - observed**2, 1e-6)), 1)
+        attenuation = Attenuation.of(given_others * variance[ends], *residuals.noise[:, ends])
         return cls(observed, error * tails, error * np.sqrt(share), samples, attenuation)
 
     @property

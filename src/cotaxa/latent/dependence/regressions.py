@@ -17,12 +17,16 @@ from cotaxa.latent.dependence.components import Components, Products, component_
 
 SLAB = 0.03
 """The prior variance of an edge's coefficient, between standardised taxa."""
-HURDLE = 7
+SLAB_FREEDOM = 4
+"""As under Student's t, a large edge widens its own prior, by its square over this."""
+HURDLE = 4.5
 """A component's prior variance is halved if it is this many times its sampling variance, and falls
 to nothing below that. Real edges also lie along the weaker components, which would absorb them."""
 MOST_PARTNERS = 12
 """Of one taxon, whose coefficients are free at once. Any others are tested, but stay shrunk."""
 ROUNDS = 9
+LEAST_RATIO = 0.3
+"""Of a precision to that with the scale: a smaller one is too rough to divide by."""
 DAMPING = 0.3
 _TAXA_AT_ONCE = 16
 
@@ -47,11 +51,18 @@ class Regressions(NamedTuple):
     """One column: the variance of a target's coefficients that are no edges."""
     noise: Array
     """One column: a target's residual variance."""
+    precision_ratio: Array
+    """For each target, its precision without the scale's part, over that with it."""
     coefficients: Array
     """The posterior means, with those of the components spread over the taxa."""
     component_estimates: Array
     component_variances: Array
     """Targets by components, in the units of `Prior`."""
+
+    def adjusted(self, prior: Prior) -> Array:
+        """From 0 to 1, how far the median target is adjusted for each component."""
+        sampling = np.median(self.component_variances, axis=0)
+        return np.asarray(prior.components / (prior.components + sampling))
 
 
 @dataclass(frozen=True)
@@ -135,12 +146,15 @@ class MixedModel:
         coefficients += slopes[:, -1:] * components.correlates
         coefficients[own, chosen] += slopes[:, :size]
         estimates[own, own] = coefficients[own, own] = 0
+        scales = slice(size + components.number, None)
+        ratio = 1 - np.vecdot(mixing[:, 0, scales], (added * scores)[:, scales])
         unit = (noise / self.samples).astype(np.float32)
         return Regressions(
             estimates,
             np.maximum(variances - prior.narrow, 1e-3) * unit,
             prior.narrow * unit,
             noise,
+            np.maximum(ratio, LEAST_RATIO),
             coefficients,
             ratios[:, size:] / np.sqrt(unit),
             spreads[:, size:],
@@ -188,7 +202,8 @@ class _Spike(NamedTuple):
             share = float(np.clip(edge.sum() / (taxa * (taxa - 1)), 0.2 / taxa, 0.1))
             excess, total = np.vecdot(weights, squares - variances), weights.sum(axis=1) + 1e-12
             narrow = np.maximum((excess + excess.mean()) / (total + total.mean()), 0.01)[:, None]
-        kept *= edge
+        slab = slab + squares / SLAB_FREEDOM
+        kept = edge * slab / (null + slab)
         return self._replace(narrow=narrow, share=share), null * kept / (1 + 1e-6 - kept)
 
 

@@ -30,6 +30,7 @@ def fit_covariance(residuals: Array, gradients: int | None) -> tuple[Array, int]
     variances, axes = model.eigen
     precision = (np.eye(taxa) - found.coefficients) / found.noise
     modelled = clip_eigenvalues((precision + precision.T) / 2, 1 / variances[-1], power=-1)
+    modelled /= np.sqrt(np.outer(*[modelled.diagonal()] * 2))
     if gradients is None:
         gradients = int((variances > 2 * noise_limit(taxa, n)).sum())
     gradients = min(gradients, taxa // 3, n // 3)
