@@ -24,7 +24,7 @@ Structure = Callable[[Array, Truth, np.random.Generator], Array]
 STRATA = {
     "central-park-soil": "ph",
     "ecam": "month",
-    "hmp-v35": "area",
+    "hmp-v35": "site",
     "hmp2-ibd": "diagnosis",
     "moving-pictures": "subject",
     "oaks": "tree",
@@ -34,6 +34,10 @@ STRATA = {
 SERIES = {"moving-pictures": "day"}
 COHORTS = {"ecam": "day_of_life", "hmp2-ibd": "collection"}
 SAMPLES, TAXA, VISITS = 560, 100, 10
+
+
+def plain(latent: Array, _: Truth, rng: np.random.Generator) -> Array:
+    return latent
 
 
 def three_batches(latent: Array, _: Truth, rng: np.random.Generator) -> Array:
@@ -69,6 +73,7 @@ def one_series(latent: Array, _: Truth, rng: np.random.Generator) -> Array:
 
 
 STRUCTURES: dict[str, Structure] = {
+    "none": plain,
     "three batches": three_batches,
     "two batches": two_batches,
     "four gradients": four_gradients,
@@ -125,14 +130,15 @@ def turned_series(folder: Path, rng: np.random.Generator) -> dict[str, float]:
     return _scored(turned, depths, np.zeros((shares.shape[1],) * 2), rng)
 
 
-def swapped_subjects(folder: Path, rng: np.random.Generator) -> dict[str, float]:
+def swapped_subjects(folder: Path, declared: bool, rng: np.random.Generator) -> dict[str, float]:
     """Each taxon takes each subject's first ten visits from another subject."""
     table, metadata = _study(folder)
     visits = metadata.sort_values(["subject", COHORTS[folder.name]]).groupby("subject")
     kept = visits.filter(lambda own: len(own) >= VISITS).groupby("subject").head(VISITS)
     shares, depths = _commonest(table.loc[kept.index])
     swapped = [rng.permutation(taxon.reshape(-1, VISITS)).ravel() for taxon in shares.T]
-    return _scored(np.column_stack(swapped), depths, np.zeros((shares.shape[1],) * 2), rng)
+    subject = kept["subject"].to_numpy() if declared else None
+    return _scored(np.column_stack(swapped), depths, np.zeros((shares.shape[1],) * 2), rng, subject)
 
 
 def scenarios(studies: Path | None) -> Scenarios:
@@ -140,6 +146,12 @@ def scenarios(studies: Path | None) -> Scenarios:
         name: (40, partial(simulated, structure, Community()))
         for name, structure in STRUCTURES.items()
     }
+    trials["none, 100 samples"] = (40, partial(simulated, plain, Community(samples=100)))
+    trials["none, 20 taxa"] = (100, partial(simulated, plain, Community(taxa=20)))
+    trials["three batches, 1,500 samples"] = (
+        10,
+        partial(simulated, three_batches, Community(samples=1500)),
+    )
     trials["near copies"] = (200, near_copies)
 
     def real(trial: Callable[[np.random.Generator], dict[str, float]]) -> tuple[int, Trial]:
@@ -152,7 +164,10 @@ def scenarios(studies: Path | None) -> Scenarios:
         if folder.name in SERIES:
             trials[f"{folder.name}: turned"] = real(partial(turned_series, folder))
         if folder.name in COHORTS:
-            trials[f"{folder.name}: swapped"] = real(partial(swapped_subjects, folder))
+            trials[f"{folder.name}: swapped"] = real(partial(swapped_subjects, folder, False))
+            trials[f"{folder.name}: swapped, declared"] = real(
+                partial(swapped_subjects, folder, True)
+            )
     return trials
 
 
@@ -176,11 +191,15 @@ def _commonest(table: pd.DataFrame) -> tuple[Array, IntArray]:
 
 
 def _scored(
-    abundance: Array, depths: IntArray, truth: Array, rng: np.random.Generator
+    abundance: Array,
+    depths: IntArray,
+    truth: Array,
+    rng: np.random.Generator,
+    subject: IntArray | None = None,
 ) -> dict[str, float]:
-    """Close, sequence, and estimate with nothing declared."""
+    """Close, sequence, and estimate with nothing declared but any `subject`."""
     shares = (abundance + 1e-300) / (abundance + 1e-300).sum(axis=1, keepdims=True)
-    found = network(rng.multinomial(depths, shares), rng=rng, splits=1)
+    found = network(rng.multinomial(depths, shares), subject=subject, rng=rng, splits=1)
     return score(found.edges, truth) | {"gradients": found.gradients.shape[1]}
 
 

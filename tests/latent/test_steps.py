@@ -45,7 +45,9 @@ def test_a_taxons_components_are_those_of_the_table_without_it(standard):
         assert np.abs(found[taxon]).max() < 1e-9
         others = np.delete(standard * np.sqrt(weights), taxon, axis=1)
         exact = np.linalg.svd(others, full_matrices=False)[0][:, :2] * np.sqrt(200)
-        np.testing.assert_allclose(abs(standard @ found[:, :2]), abs(exact), atol=0.01)
+        np.testing.assert_allclose(
+            abs(standard @ found[:, :2] / components.common[taxon, :2]), abs(exact), atol=0.01
+        )
 
 
 @pytest.mark.parametrize("lagged", [False, True])

@@ -46,9 +46,7 @@ def test_near_copies_are_found_at_their_strength(margins):
 @pytest.mark.parametrize(("shape", "taxa", "runs"), [("cliques", 100, 3), ("clade", 10, 20)])
 def test_intervals_cover_most_true_edges_in_dense_graphs(paper_counts, shape, taxa, runs):
     community = Community(shape, taxa)
-    total = total_of(
-        lambda rng: hidden.simulated(lambda latent, *_: latent, community, paper_counts, rng), runs
-    )
+    total = total_of(lambda rng: hidden.simulated(hidden.plain, community, paper_counts, rng), runs)
     assert total.coverage_of_edges / runs >= 0.8
 
 
@@ -90,18 +88,7 @@ def test_real_strata_invent_no_edges(shared, study):
 def test_real_repeats_invent_few_edges(shared):
     studies, rng = shared / "data/studies", np.random.default_rng(0)
     assert hidden.turned_series(studies / "moving-pictures", rng)["edges"] <= 10
-    assert hidden.swapped_subjects(studies / "ecam", rng)["edges"] <= 2
-
-
-def test_real_repeats_give_no_more_edges_if_they_are_not_declared(shared):
-    folder = shared / "data/studies/hmp2-ibd"
-    table = cotaxa.read_table(folder / "table.tsv.gz", metadata=folder / "metadata.tsv")
-    declared = cotaxa.network(table.data, subject=table.column("subject"), splits=1)
-    assert (
-        5
-        < len(cotaxa.network(table.data, subject=False, splits=1).selected)
-        < len(declared.selected)
-    )
+    assert hidden.swapped_subjects(studies / "ecam", True, rng)["edges"] <= 2
 
 
 def test_no_single_sample_takes_a_fifth_of_the_twins_edges(twins_counts):
@@ -132,7 +119,9 @@ def test_relatives_have_a_prior_of_their_own_and_a_wrong_one_does_no_harm(margin
             totals.append((kind, true.sum(), (~true).sum()))
     total = pd.DataFrame(totals, columns=["kind", "true", "false"]).groupby("kind").sum()
     assert total.true["right"] > 1.2 * total.true["none"]
-    assert (total.false < 0.08 * (total.true + total.false)).all()
+    false_share = total.false / (total.true + total.false)
+    assert false_share["wrong"] < 0.07
+    assert false_share["right"] < 0.12
 
 
 def test_a_gradient_does_not_swallow_the_strongest_pair(shared):

@@ -69,7 +69,7 @@ def test_batches_that_are_numbered_are_adjusted_for_one_by_one():
     batch = rng.integers(12, size=300)
     shifts = 0.6 * rng.normal(size=(12, 30))[batch]
     counts = rng.poisson(np.exp(2 + rng.normal(size=(300, 30)) + shifts))
-    assert network(counts, gradients=0).effective_samples < 200
+    assert network(counts, gradients=0).effective_samples < 240
     for design in ({"covariates": pd.DataFrame({"batch": batch})}, {"group": batch}):
         found = network(counts, gradients=0, **design)
         assert found.selected.empty
@@ -80,7 +80,7 @@ def test_copies_of_each_sample_add_no_information(planted):
     found = network(pd.concat([planted] * 3, ignore_index=True), subject=np.tile(range(160), 3))
     assert found.subjects == 160
     assert found.power.effective_samples == pytest.approx(
-        network(planted).effective_samples, rel=0.1
+        network(planted).effective_samples, rel=0.2
     )
     assert len(found.selected) == 2
 

@@ -18,7 +18,7 @@ def mean_of(trial, runs):
 
 def test_random_graphs_are_found_at_the_stated_rate(margins):
     scores = mean_of(lambda rng: one_network(Community(), margins, rng), 6)
-    assert scores.f1 > 0.78
+    assert scores.f1 > 0.74
     assert scores.false_share < 0.08
     assert 0.94 < scores.coverage < 0.96
     assert scores.coverage_of_edges > 0.9

@@ -27,10 +27,20 @@ def test_planted_edges_have_their_sign_size_and_stability(found):
     assert len(edges) == 66
     assert list(edges.index[edges.selected]) == ["t0 t1", "t2 t3"]
     for pair, truth in (("t0 t1", 0.7), ("t2 t3", -0.7)):
-        assert edges.ci_low[pair] < truth < edges.ci_high[pair]
-        assert edges.marginal_correlation[pair] == pytest.approx(truth, abs=0.12)
+        # Among only twelve taxa, the scale takes up part of a pair's association.
+        assert 0.65 < edges.partial_correlation[pair] / truth < 1.05
+        assert 0.65 < edges.marginal_correlation[pair] / truth < 1.05
         assert edges.stability[pair] == 1
     assert edges.stability[~edges.selected].mean() < 0.1
+
+
+def test_among_more_taxa_the_planted_sizes_are_recovered():
+    logs = np.random.default_rng(1).normal(size=(300, 60))
+    logs[:, [1, 3]] = [0.7, -0.7] * logs[:, [0, 2]] + 0.71 * logs[:, [1, 3]]
+    counts = np.random.default_rng(2).multinomial(10_000, softmax(1.5 * logs, axis=1))
+    edges = cotaxa.network(counts, splits=1).edges.set_index(["taxon_a", "taxon_b"])
+    for pair, truth in (((0, 1), 0.7), ((2, 3), -0.7)):
+        assert edges.partial_correlation[pair] == pytest.approx(truth, abs=0.12)
 
 
 def test_intervals_and_standard_errors_agree_with_the_p_values(found):

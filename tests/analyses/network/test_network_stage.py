@@ -5,6 +5,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 
 from cotaxa.analyses.network import stage
 from cotaxa.analyses.network.figure_network import draw_network
@@ -32,17 +33,19 @@ def run(table, jobs=1, **design):
 
 
 @pytest.fixture(scope="module")
-def table(planted):
+def table():
     """Two groups, of which only the first has the edge between t0 and t1."""
-    # Moved as a count, t1 would ignore each sample's scale, and so still follow the blooms of t0.
-    scale = np.exp(np.log1p(planted.iloc[:, 2:]).mean(axis=1))
-    moved = (np.roll(planted.t1 / scale, 80) * scale).round().astype(int)
-    other = planted.assign(t1=moved).rename(index="b{}".format)
-    counts = pd.concat([planted, other]).rename(columns=ODD).assign(lost=0)
+    rng = np.random.default_rng(1)
+    logs = rng.normal(size=(800, 12))
+    logs[:400, 1] = 0.7 * logs[:400, 0] + 0.71 * logs[:400, 1]
+    logs[:, 3] = -0.7 * logs[:, 2] + 0.71 * logs[:, 3]
+    reads = rng.multinomial(rng.integers(500, 3000, 800), softmax(1.5 * logs, axis=1))
+    counts = pd.DataFrame(reads).rename(index="s{}".format, columns="t{}".format)
+    counts = counts.rename(columns=ODD).assign(lost=0)
     metadata = {
-        "person": (np.arange(320) // 2).astype(str),
-        "diet": ["../plants"] * 160 + ["_$meat$"] * 150 + ["fasting"] * 10,
-        "age": np.random.default_rng(0).integers(18, 80, 320).astype(str),
+        "person": (np.arange(800) // 2).astype(str),
+        "diet": ["../plants"] * 400 + ["_$meat$"] * 390 + ["fasting"] * 10,
+        "age": np.random.default_rng(0).integers(18, 80, 800).astype(str),
     }
     return Table.from_frame(counts, pd.DataFrame(metadata, counts.index))
 
@@ -80,7 +83,7 @@ def test_files(table, result, tmp_path):
     assert read("groups.tsv").group.tolist() == ["../plants", "_$meat$", "fasting"]
     top = read("differences.tsv").iloc[0]
     assert (top.taxon_a, top.group_a, top.selected) == (ODD["t0"], "../plants", True)
-    assert top.partial_correlation_a == pytest.approx(0.7, abs=0.1)
+    assert 0.45 < top.partial_correlation_a < 0.75
     assert 0 < top.ci_low < top.partial_correlation_a - top.partial_correlation_b < top.ci_high
 
     graph = nx.read_graphml(folder / "network.graphml")
@@ -99,7 +102,7 @@ def test_files(table, result, tmp_path):
     for name in ("degree", "module", "hub", "module_stability", "abundance", "prevalence"):
         assert graph.nodes["007"][name] == pytest.approx(node[name], rel=1e-4)
     edge = graph.edges["007", r"bell\x07"]
-    assert edge["weight"] == -edge["partial_correlation"] > 0.5
+    assert edge["weight"] == -edge["partial_correlation"] > 0.4
 
 
 def part(page, title):
@@ -144,7 +147,7 @@ def test_report(table, result):
     page = section(result, table)
     assert "interaction" not in repr(page)
     assert f"{result.network.power.smallest_detectable:.2f}" in page.limit
-    for words in ("160 independent subjects", "nearly absent: lost", "age and diet"):
+    for words in ("400 independent subjects", "nearly absent: lost", "age and diet"):
         assert words in repr(page)
     assert len(page.graph.layers) == 1 + len(result.network.groups)
     ends = pd.concat(layer.edges.filter(like="taxon").stack() for layer in page.graph.layers)

@@ -64,14 +64,13 @@ class Fitted:
         names = [f"gradient {number + 1}" for number in range(places.shape[1])]
         gradients = pd.DataFrame(places, covariates.index, names)
         scores, effective = dependence.residuals.scores, dependence.effective_samples
-        noise = scores.sequencing_noise + scores.censoring_noise
         estimate = Estimate(
             taxa,
             set_aside,
             units,
             effective,
             dependence.partial,
-            pair_q_values(dependence.partial.z, taxa["lineage"], noise),
+            pair_q_values(dependence.partial.z, taxa["lineage"]),
             dependence.marginal_correlations(),
             explanations(scores.values, covariates, gradients, effective),
             gradients,

@@ -11,16 +11,14 @@ from cotaxa.tables.lineages import RANKS, clades, names_nothing
 KINSHIP = ("family", "genus")
 
 
-def pair_q_values(z: Array, lineages: pd.Series, noise: Array) -> Array:
+def pair_q_values(z: Array, lineages: pd.Series) -> Array:
     """Taxa of one genus have a prior of their own, and so have those of one family.
 
-    The other pairs are told apart by how many of their taxa are in the half with more `noise`. No
-    kind depends on `z`, so a wrong taxonomy costs only power.
+    No kind depends on `z`, so a wrong taxonomy costs only a little power.
     """
     first, second = pairs(len(lineages))
-    rare = (noise > np.median(noise)).astype(np.int8)
-    kinds = rare[first] + rare[second]
-    for kind, rank in enumerate(KINSHIP, start=3):
+    kinds = np.zeros(z.size, np.int8)
+    for kind, rank in enumerate(KINSHIP, start=1):
         clade = _clades(lineages, RANKS.index(rank))
         kinds[(clade[first] == clade[second]) & (clade[first] >= 0)] = kind
     return sign_q_values(z, kinds)

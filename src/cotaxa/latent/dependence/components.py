@@ -24,7 +24,9 @@ class Components(NamedTuple):
     correlates: Array
     """Row j is the last of taxon j's columns."""
     mixing: Array
-    """Taxa by columns by components, which have variance 1. The scales come last."""
+    """Taxa by columns by components, whose standard deviation is `common`. The scales come last."""
+    common: Array
+    """Taxa by components: how much of the variance comes from correlations, relative to the most."""
     prominence: Array
     """From 0 to 1, how far each component stands above the limit for noise."""
 
@@ -40,14 +42,14 @@ class Components(NamedTuple):
         np.fill_diagonal(correlates, 0)
         shared = np.column_stack([axes, scale * weights[:, None]])
         size, own = shared.shape[1], np.arange(taxa)[:, None]
-        found = cls(shared, correlates, np.empty(0), prominence[:number])
+        found = cls(shared, correlates, np.empty(0), np.empty(0), prominence[:number])
         # From the columns to what is left of the shared ones without j, and the correlates.
         without = np.concatenate(
             [np.pad(-shared, ((0, 0), (0, 1)))[:, None], np.tile(np.eye(size + 1), (taxa, 1, 1))], 1
         )
-        covariance, metric = (
+        covariance, metric, independent = (
             without.mT @ Products.of(each, found).blocks(found.columns(own)) @ without
-            for each in (correlation, np.diag(1 / weights))
+            for each in (correlation, np.diag(1 / weights), np.eye(taxa))
         )
         # Rayleigh and Ritz's method, within the axes and the correlates.
         ritz, scales = np.r_[: size - tables, size], np.arange(size - tables, size)
@@ -58,7 +60,11 @@ class Components(NamedTuple):
         mixing[:, ritz, :number] = turn[..., ::-1][..., :number]
         mixing[:, scales, number + np.arange(tables)] = 1
         mixing /= np.sqrt(np.abs((mixing * (covariance @ mixing)).sum(axis=1)) + 1e-9)[:, None]
-        return found._replace(mixing=without @ mixing)
+        # What is left of a pair without one taxon is just the other, and no component.
+        common = np.maximum(1 - (mixing * (independent @ mixing)).sum(axis=1)[:, :number], 1e-3)
+        common /= common.max(axis=0)
+        mixing[..., :number] *= common[:, None]
+        return found._replace(mixing=without @ mixing, common=common)
 
     @property
     def number(self) -> int:
@@ -68,7 +74,12 @@ class Components(NamedTuple):
     def among(self, taxa: IntArray) -> Self:
         """The same weights, for a table that has only these taxa."""
         correlates = self.correlates[np.ix_(taxa, taxa)]
-        return self._replace(axes=self.axes[taxa], correlates=correlates, mixing=self.mixing[taxa])
+        return self._replace(
+            axes=self.axes[taxa],
+            correlates=correlates,
+            mixing=self.mixing[taxa],
+            common=self.common[taxa],
+        )
 
     def columns(self, chosen: IntArray) -> IntArray:
         """For each taxon, the rows of `Products` of its `chosen` taxa and its other columns."""

@@ -13,6 +13,9 @@ from cotaxa.latent.dependence.partial import Attenuation, Partial, pairs, skewne
 from cotaxa.latent.dependence.regressions import HURDLE, MixedModel, Prior, Regressions
 from cotaxa.latent.residuals import Residuals
 
+CURVATURE = 0.2
+"""Taxa follow a gradient along curves. If its straight line makes two of them correlate by r, their
+curves add a multiple of r^2 (Mehler's second term). This is that multiple's prior spread."""
 LEAST_VARIANCE_SHARE = 0.03
 """A component that holds less of the table's variance is not reported as a gradient."""
 
@@ -72,8 +75,12 @@ class Dependence:
         standard = residuals.values / residuals.spread
         errors = standard - standard @ found.coefficients.T
         adjusted = found.adjusted(self.adjustment.prior)[: self._axes.shape[1]]
-        effects = residuals.design_effects(errors, errors, standard @ self._axes, adjusted)
-        return Partial.of(found, residuals, effects, skewness(errors))
+        places = standard @ self._axes
+        effects = residuals.design_effects(errors, errors, places, adjusted)
+        loadings = standard.T @ places / (len(places) * places.std(axis=0) + 1e-12)
+        loadings *= self.adjustment.components.common
+        curved = CURVATURE * (loadings * adjusted @ loadings.T) ** 2
+        return Partial.of(found, residuals, effects, skewness(errors), curved)
 
     @property
     def effective_samples(self) -> float:

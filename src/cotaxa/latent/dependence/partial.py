@@ -53,15 +53,18 @@ class Partial(NamedTuple):
     observed: Array
     """The partial correlation of the scores."""
     error: Array
-    """From sampling and from the narrow prior. Divided by it, a pair without an edge is normal."""
+    """Divided by this, the estimate of a pair without an edge is standard normal."""
     sampling_error: Array
     samples: Array
-    """The independent samples that would give `error`."""
+    """The independent samples that would tell as much."""
     attenuation: Attenuation
 
     @classmethod
-    def of(cls, found: Regressions, residuals: Residuals, effects: Array, skews: Array) -> Self:
-        """With the pairs' design `effects`, and the `skews` of what the regressions leave."""
+    def of(
+        cls, found: Regressions, residuals: Residuals, effects: Array, skews: Array, curved: Array
+    ) -> Self:
+        """With the pairs' design `effects`, the `skews` of what the regressions leave, and the
+        spread of the correlation that `curved` responses to the components give each pair."""
         variance = residuals.spread**2
         ends = np.array(pairs(len(variance)))
         both, left = ends * len(variance) + ends[::-1], found.noise[ends, 0]
@@ -78,12 +81,10 @@ class Partial(NamedTuple):
         samples = (residuals.samples + 1) * share / effect
         skew = skews[ends].prod(axis=0) * (samples / residuals.freedom) ** 1.5
         tails = tail_factor(observed / error, samples, skew / np.sqrt(residuals.freedom))
-        # The scale makes each taxon partly known from the rest, which is no part of its precision.
-        ratios = found.precision_ratio[ends]
-        observed, error = (each / np.sqrt(ratios.prod(axis=0)) for each in (observed, error))
-        given_others = np.minimum(left / (ratios * np.maximum(1 - observed**2, 1e-6)), 1)
-        attenuation = Attenuation.of(given_others * variance[ends], *residuals.noise[:, ends])
-        return cls(observed, error * tails, error * np.sqrt(share), samples, attenuation)
+        given_others = np.minimum(left / np.maximum(1 - observed**2, 1e-6), 1) * variance[ends]
+        attenuation = Attenuation.of(given_others, *residuals.noise[:, ends])
+        total = np.hypot(error * tails, curved.take(both[0]))
+        return cls(observed, total, error * np.sqrt(share), samples, attenuation)
 
     @property
     def z(self) -> Array:

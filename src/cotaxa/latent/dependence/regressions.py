@@ -19,14 +19,12 @@ SLAB = 0.03
 """The prior variance of an edge's coefficient, between standardised taxa."""
 SLAB_FREEDOM = 4
 """As under Student's t, a large edge widens its own prior, by its square over this."""
-HURDLE = 4.5
+HURDLE = 3
 """A component's prior variance is halved if it is this many times its sampling variance, and falls
 to nothing below that. Real edges also lie along the weaker components, which would absorb them."""
 MOST_PARTNERS = 12
 """Of one taxon, whose coefficients are free at once. Any others are tested, but stay shrunk."""
 ROUNDS = 9
-LEAST_RATIO = 0.3
-"""Of a precision to that with the scale: a smaller one is too rough to divide by."""
 DAMPING = 0.3
 _TAXA_AT_ONCE = 16
 
@@ -51,8 +49,6 @@ class Regressions(NamedTuple):
     """One column: the variance of a target's coefficients that are no edges."""
     noise: Array
     """One column: a target's residual variance."""
-    precision_ratio: Array
-    """For each target, its precision without the scale's part, over that with it."""
     coefficients: Array
     """The posterior means, with those of the components spread over the taxa."""
     component_estimates: Array
@@ -99,6 +95,9 @@ class MixedModel:
             found = self.posterior(components, prior)
             spike, wide = spike.update(found, n)
             weights = (found.component_variances + prior.components) ** -2
+            # Two taxa make an edge and no gradient, so the two that follow it best are left out.
+            strength = np.sqrt(weights) * found.component_estimates**2
+            weights[np.argsort(strength, axis=0)[-2:], np.arange(hurdles.size)] *= hurdles == 0
             chance = np.average(found.component_variances, 0, weights)
             excess = np.maximum(np.average(found.component_estimates**2, 0, weights) - chance, 1e-9)
             prior = Prior(
@@ -146,15 +145,12 @@ class MixedModel:
         coefficients += slopes[:, -1:] * components.correlates
         coefficients[own, chosen] += slopes[:, :size]
         estimates[own, own] = coefficients[own, own] = 0
-        scales = slice(size + components.number, None)
-        ratio = 1 - np.vecdot(mixing[:, 0, scales], (added * scores)[:, scales])
         unit = (noise / self.samples).astype(np.float32)
         return Regressions(
             estimates,
             np.maximum(variances - prior.narrow, 1e-3) * unit,
             prior.narrow * unit,
             noise,
-            np.maximum(ratio, LEAST_RATIO),
             coefficients,
             ratios[:, size:] / np.sqrt(unit),
             spreads[:, size:],

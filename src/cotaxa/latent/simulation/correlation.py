@@ -42,6 +42,8 @@ def fit_covariance(residuals: Array, gradients: int | None) -> tuple[Array, int]
 
     own = unexplained(observed)
     left = own - unexplained(modelled)
+    # A correlation near 1 is precise, and needs no model.
+    left *= 1 - own**2 / (np.outer(own.diagonal(), own.diagonal()) + 1e-12)
     np.fill_diagonal(left, 0)
     error = (own.trace() ** 2 - (own.diagonal() ** 2).sum()) / n / ((left**2).sum() + 1e-12)
     return (observed - min(error, 1) * left) * np.outer(spread, spread), gradients
