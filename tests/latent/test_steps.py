@@ -95,7 +95,7 @@ def test_design_effects_give_the_variance_of_products_under_two_levels(crossed):
     scores = Scores(values, np.zeros((240, 1)), np.ones((200, 1)), np.zeros(200), np.zeros(200))
     found = Residuals(scores, np.empty((240, 0)), (subjects, plates))
     effects = found.design_effects(found.values, found.values, np.empty((240, 0)), np.empty(0))
-    squares = found.correlation**2 * found.samples / effects
+    squares = np.corrcoef(found.values.T) ** 2 * found.samples / effects
     for block in (squares[:50, 50:100], squares[100:150, 150:], squares[:100, 100:]):
         assert 0.6 < block.mean() < 1.1
 

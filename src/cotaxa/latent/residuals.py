@@ -13,6 +13,9 @@ from cotaxa.latent.whitening import Whitening, indicators
 from cotaxa.matrices import clip_eigenvalues
 
 AUTOCORRELATIONS = 6
+LEAST_ALONG_SCALE = 0.4
+"""Of the variance of the standardised taxa along the scale's loadings. Where almost none is left,
+each taxon is nearly known from the sum of the rest, and a slight misfit of that sum makes edges."""
 
 
 @dataclass(frozen=True)
@@ -80,12 +83,17 @@ class Residuals:
 
     @cached_property
     def correlation(self) -> Array:
-        covariance = self.values.T @ self.values / self.freedom
-        if self.noise_covariance is not None:
-            covariance -= self.noise_covariance
-        correlation = covariance / np.outer(self.spread, self.spread)
-        np.fill_diagonal(correlation, 1)
-        return correlation if self.noise_covariance is None else clip_eigenvalues(correlation)
+        """As the regressions take it."""
+        along = (self._scale_axes * (self._observed @ self._scale_axes)).sum(axis=0)
+        return self.restored(np.maximum(LEAST_ALONG_SCALE - along, 0))
+
+    def restored(self, variance: Array | float) -> Array:
+        """The correlations, with so much of the variance that estimating the scale took put back.
+
+        Of independent taxa it takes 1.
+        """
+        covariance = self._observed + self._scale_axes * variance @ self._scale_axes.T
+        return np.asarray(covariance / np.outer(*[np.sqrt(covariance.diagonal())] * 2))
 
     def design_effects(
         self, first: Array, second: Array, components: Array, weights: Array
@@ -127,6 +135,20 @@ class Residuals:
                 near = places[lag:] - places[:-lag] <= lag
                 rows.append(np.sqrt(2) * near[None] @ (unit[lag:] * unit[:-lag]) / samples)
         return np.vstack(rows)
+
+    @cached_property
+    def _observed(self) -> Array:
+        covariance = self.values.T @ self.values / self.freedom
+        if self.noise_covariance is not None:
+            covariance -= self.noise_covariance
+        correlation: Array = covariance / np.outer(self.spread, self.spread)
+        np.fill_diagonal(correlation, 1)
+        return correlation if self.noise_covariance is None else clip_eigenvalues(correlation)
+
+    @property
+    def _scale_axes(self) -> Array:
+        lengths = np.linalg.norm(self.scale_loadings, axis=0)
+        return np.asarray(self.scale_loadings / (lengths + 1e-12))
 
     @property
     def _design(self) -> Array:

@@ -34,7 +34,7 @@ def test_edges_within_and_across_tables_are_found_and_few_are_false():
         scores.append(accuracy(edges_of(tables), truth.partial, 30))
     mean = pd.DataFrame(scores).mean()
     for part in ("", "across_"):
-        assert mean[f"{part}f1"] > 0.77
+        assert mean[f"{part}f1"] > 0.8
         assert mean[f"{part}false_edges"] < 0.1 * mean[f"{part}edges"]
 
 

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from cotaxa.analyses.network.fitted import Estimate
 from cotaxa.errors import CotaxaError
-from cotaxa.latent.dependence.partial import Attenuation
+from cotaxa.latent.dependence.partial import Attenuation, tail_factor
 
 POWER = 0.8
 
@@ -45,7 +45,8 @@ class Power:
 
     @classmethod
     def of(cls, estimate: Estimate, fdr: float) -> Self:
-        partial = estimate.partial
+        partial, samples = estimate.partial, np.array(estimate.effective_samples)
+        z = z_needed(fdr, int((estimate.q <= fdr).sum()), estimate.q.size)
         return cls(
             estimate.units.size,
             int(estimate.units.max()) + 1,
@@ -53,7 +54,7 @@ class Power:
             float(np.median(partial.error)),
             float(np.median(partial.sampling_error / partial.error) ** 2),
             typical(partial.attenuation),
-            z_needed(fdr, int((estimate.q <= fdr).sum()), estimate.q.size),
+            z * float(tail_factor(np.array(z), samples, np.array(0.0))),
         )
 
     @property

@@ -26,7 +26,7 @@ class Components(NamedTuple):
     mixing: Array
     """Taxa by columns by components, whose standard deviation is `common`. The scales come last."""
     common: Array
-    """Taxa by components: how much of the variance comes from correlations, relative to the most."""
+    """Taxa by components: the share of variance that correlations make, over its largest."""
     prominence: Array
     """From 0 to 1, how far each component stands above the limit for noise."""
 

@@ -88,14 +88,9 @@ class Dependence:
         return float(np.median(self.partial.samples))
 
     def marginal_correlations(self) -> Array:
-        """For each pair, the latent correlation given the covariates alone.
-
-        Estimating the samples' scales took the variance along their loadings, which is put back.
-        """
+        """For each pair, the latent correlation given the covariates alone."""
         residuals, ends = self.residuals, np.array(pairs(len(self.residuals.spread)))
-        scale = residuals.scale_loadings / (np.linalg.norm(residuals.scale_loadings, axis=0) + 1e-9)
-        restored = residuals.correlation + scale @ scale.T
-        observed = restored[*ends] / np.sqrt(restored.diagonal()[ends].prod(axis=0))
+        observed = residuals.restored(1)[*ends]
         return Attenuation.of(residuals.spread[ends] ** 2, *residuals.noise[:, ends]).latent(
             observed
         )
