@@ -105,8 +105,8 @@ def test_other_means_and_depths_do_not_make_networks_differ(margins):
 
 
 def test_an_edge_of_the_smallest_detectable_size_is_usually_found(margins):
-    community = Community("none", taxa=20)
-    found = mean_of(lambda rng: simulations.stated_reach(community, 1, margins, rng), 30).edges
+    community = Community("none", taxa=30)
+    found = mean_of(lambda rng: simulations.stated_reach(community, 1, margins, rng), 50).edges
     assert 0.65 < found < 0.97
 
 
