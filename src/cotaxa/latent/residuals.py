@@ -106,8 +106,9 @@ class Residuals:
         Both may also still be alike within clusters (Kish), or from visit to visit (Bartlett).
         """
         known = orth(np.column_stack([self._design, self.scores.scale]))
-        others = np.linalg.qr(project_out(components, known))[0]
-        terms = np.column_stack([known, others * np.sqrt(weights)])
+        room = len(known) - known.shape[1]
+        others = np.linalg.qr(project_out(components[:, :room], known))[0]
+        terms = np.column_stack([known, others * np.sqrt(weights[:room])])
         units = [_unit(each) for each in ((first,) if second is first else (first, second))]
         unequal, alike = [self._unequal(u, terms) for u in units], [self._alike(u) for u in units]
         effects = np.maximum(unequal[0].T @ unequal[-1], 1) * self.samples / self.freedom

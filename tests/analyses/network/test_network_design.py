@@ -112,6 +112,11 @@ def test_small_groups_and_samples_without_one_are_accounted_for(planted):
     assert len(found.differences) == 66
 
 
+def test_half_of_a_group_may_have_fewer_samples_than_the_whole_has_components(margins):
+    found = network(margins, group=["few"] * 20 + ["many"] * 280)
+    assert np.isfinite(found.groups["few"].edges[["z", "stability"]]).all(axis=None)
+
+
 def test_a_constant_group_is_noted(planted):
     found = network(planted, group=["all"] * 160)
     assert found.differences is None

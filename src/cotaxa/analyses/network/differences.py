@@ -21,6 +21,9 @@ MOST_GROUPS_IN_ALL_PAIRS = 4
 SCREENS = (Z_95, 3.0)
 """Of the z of both groups together. Pairs above the first are candidates, and each of the three
 classes has a prior of its own."""
+RELATIVE_ERROR = 0.13
+"""Of a difference, over the pair's common correlation. The correction for noise, and the shrinkage
+of other taxa, are not quite the same in groups of different size and make-up."""
 SINGLE_PAIR_SHARE = 0.2
 """Of the level of the whole networks' test. A sum would miss one great difference among many."""
 DIFFERENCE_COLUMNS = (
@@ -95,6 +98,7 @@ def _compare(first: GroupResult, second: GroupResult, taxa: pd.Index) -> _Compar
     slopes = attenuation.slope / (1 - attenuation.curvature * common) ** 2
     gap = np.subtract(*((observed - attenuation.observed(common)) / slopes))
     error = np.hypot(*(errors / slopes))
+    error = np.hypot(error, RELATIVE_ERROR * common)
     welch = error**4 / ((errors / slopes) ** 4 / [a.samples, b.samples]).sum(axis=0)
     error *= tail_factor(gap / error, welch, np.zeros(1))
     screen = np.digitize(np.abs(pooled), SCREENS)
