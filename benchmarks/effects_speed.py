@@ -7,7 +7,6 @@ import pandas as pd
 
 import cotaxa
 from benchmarks.measure import command_cost, cpu_seconds, show
-from cotaxa.latent.scores import latent_scores
 
 
 def table(samples: int, taxa: int) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -27,10 +26,10 @@ def timings(samples: int, taxa: int) -> dict[str, object]:
     counts, arms = table(samples, taxa)
     jobs = {
         "cotaxa": lambda: cotaxa.effects(counts, arms),
-        "of which scores": lambda: latent_scores(counts.to_numpy(np.float64)),
+        "as declared": lambda: cotaxa.effects(counts, arms, subject=False),
         "ANCOM-BC": lambda: ancombc(counts + 1, arms, "arm"),
     }
-    seconds = {name: min(cpu_seconds(job)[0] for _ in range(3)) for name, job in jobs.items()}
+    seconds = {name: min(cpu_seconds(job)[0] for _ in range(9)) for name, job in jobs.items()}
     ratio = seconds["cotaxa"] / seconds["ANCOM-BC"]
     return {"table": f"{samples} x {taxa}", **seconds, "ratio": ratio}
 
