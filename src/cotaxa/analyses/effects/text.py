@@ -190,8 +190,8 @@ def _limit(found: Effects) -> str:
     within_reach = (ERRORS_TO_DETECT * errors * span <= 2).sum()
     over = " over two standard deviations" * bool(lead["per"])
     return (
-        f"With {count(found.units, 'independent unit')}, a fourfold change{over} would usually be "
-        f"found in {f'{within_reach:,}' if within_reach else 'none'} of {len(errors):,} taxa."
+        f"With {count(found.units, 'independent unit')}, a change of just fourfold{over} would usually be "
+        f"found in {f'{within_reach:,}' if within_reach else 'none'} of {found.overall['taxon'].nunique():,} taxa."
     )
 
 
