@@ -6,7 +6,7 @@ from cotaxa.analyses.community.composition import OTHER
 from cotaxa.analyses.community.estimate import MOST_SAMPLES
 from cotaxa.analyses.community.result import Community
 from cotaxa.analyses.community.words import DISTANCES, MEASURES, at_depth
-from cotaxa.analyses.effects.words import describe
+from cotaxa.analyses.effects.meanings import describe
 from cotaxa.analyses.listings import listed
 from cotaxa.analyses.prose import Prose
 from cotaxa.analyses.references import ANDERSON, BENJAMINI_HOCHBERG, HEMERIK, HURLBERT

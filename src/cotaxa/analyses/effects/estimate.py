@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from cotaxa.analyses.arguments import as_dataset
 from cotaxa.analyses.effects import Settings, tables
+from cotaxa.analyses.effects.meanings import explain
 from cotaxa.analyses.effects.model import Fit, fit_contrasts
 from cotaxa.analyses.effects.result import Effects
 from cotaxa.analyses.effects.samples import Samples
-from cotaxa.analyses.effects.words import explain
 from cotaxa.errors import CotaxaError
 from cotaxa.seeds import Seed
 from cotaxa.study.dataset import Dataset

@@ -3,11 +3,12 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, cast
 
 import numpy as np
 import pandas as pd
 
+from cotaxa.analyses.effects import ANALYSIS
 from cotaxa.errors import some
 from cotaxa.study.dataset import Dataset
 from cotaxa.study.terms import Contrast
@@ -140,9 +141,7 @@ class Effects:
         >>> len(cotaxa.effects(counts, group=["a", "b"] * 10).plot(taxa=[0, 1]).axes)
         2
         """
-        from cotaxa.analyses.effects.figures import plot
-
-        return plot(self, kind, taxa)
+        return cast("Figure", ANALYSIS.module("figures").plot(self, kind, taxa))
 
     def __repr__(self) -> str:
         return (
@@ -151,6 +150,4 @@ class Effects:
         )
 
     def _repr_html_(self) -> str:
-        from cotaxa.analyses.effects.text import notebook_summary
-
-        return notebook_summary(self)
+        return str(ANALYSIS.module("text").notebook_summary(self))

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from cotaxa.analyses.effects.meanings import describe
 from cotaxa.analyses.effects.model import Fit
-from cotaxa.analyses.effects.words import describe
 from cotaxa.analyses.multiple_testing import q_values, sign_q_values
 from cotaxa.arrays import Array
 from cotaxa.study.terms import Contrast

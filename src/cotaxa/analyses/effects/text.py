@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from cotaxa.analyses.effects.leading import best_rows, comparisons, of_question
+from cotaxa.analyses.effects.meanings import explain, phrases
 from cotaxa.analyses.effects.result import Effects
 from cotaxa.analyses.effects.stage import EffectsResult
-from cotaxa.analyses.effects.words import explain, phrases, size
+from cotaxa.analyses.effects.words import size
 from cotaxa.analyses.references import BELL_MCCAFFREY, STEPHENS
 from cotaxa.analyses.section import Listing, Part, Section
 from cotaxa.analyses.wording import count, p_value, series
@@ -189,9 +190,10 @@ def _limit(found: Effects) -> str:
     span = found.contrasts[lead["term"]].span
     within_reach = (ERRORS_TO_DETECT * errors * span <= 2).sum()
     over = " over two standard deviations" * bool(lead["per"])
+    some = f"{within_reach:,}" if within_reach else "none"
     return (
-        f"With {count(found.units, 'independent unit')}, a change of just fourfold{over} would usually be "
-        f"found in {f'{within_reach:,}' if within_reach else 'none'} of {found.overall['taxon'].nunique():,} taxa."
+        f"With {count(found.units, 'independent unit')}, a change of just fourfold{over} would "
+        f"usually be found in {some} of {found.overall['taxon'].nunique():,} taxa."
     )
 
 
