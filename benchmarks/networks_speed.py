@@ -11,7 +11,7 @@ from benchmarks import measure
 from benchmarks.communities import Community, score
 from cotaxa.analyses.network.estimate import network
 
-LARGE = Community(taxa=500, samples=20_000)
+LARGE = (Community(taxa=500, samples=20_000), Community(taxa=2000, samples=2000))
 
 
 def peer(counts: pd.DataFrame) -> list[float]:
@@ -28,13 +28,14 @@ def peer(counts: pd.DataFrame) -> list[float]:
     return correlations
 
 
-def large_study() -> None:
-    rng, real = np.random.default_rng(0), measure.paper_counts()
-    truth = LARGE.truth(rng)
-    counts = LARGE.draw(truth, LARGE.margins(real, rng), real, rng).counts
+def large_study(number: int) -> None:
+    rng, real, large = np.random.default_rng(0), measure.paper_counts(), LARGE[number]
+    deep = real * (large.taxa // 100)
+    truth = large.truth(rng)
+    counts = large.draw(truth, large.margins(real, rng), deep, rng).counts
     seconds, found = measure.cpu_seconds(lambda: network(counts, rng=0))
     row = {"cpu_seconds": seconds, **score(found.edges, truth.partial)}
-    measure.show("20,000 samples x 500 taxa", pd.DataFrame([row]))
+    measure.show(f"{large.samples:,} samples x {large.taxa:,} taxa", pd.DataFrame([row]))
 
 
 def main() -> None:
@@ -49,9 +50,10 @@ def main() -> None:
     ]
     measure.show("CPU seconds on the paper's table", pd.DataFrame(rows))
 
-    program = "from benchmarks.networks_speed import large_study; large_study()"
-    cost = measure.command_cost([sys.executable, "-c", program])
-    print(f"Peak memory, the simulation included: {cost.peak_gib:.2f} GiB")
+    for number in range(len(LARGE)):
+        program = f"from benchmarks.networks_speed import large_study; large_study({number})"
+        cost = measure.command_cost([sys.executable, "-c", program])
+        print(f"Peak memory, the simulation included: {cost.peak_gib:.2f} GiB")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from cotaxa.latent.residuals import Residuals
 CURVATURE = 0.2
 """Taxa follow a gradient along curves. If its straight line makes two of them correlate by r, their
 curves add a multiple of r^2 (Mehler's second term). This is that multiple's prior spread."""
+PROMINENT = 0.95
 LEAST_VARIANCE_SHARE = 0.03
 """A component that holds less of the table's variance is not reported as a gradient."""
 
@@ -99,8 +100,8 @@ class Dependence:
     def gradients(self) -> tuple[Array, Array]:
         """Samples by gradients, with variance 1, and the taxa's correlations with them.
 
-        They are the components that are adjusted for by more than half, and hold a share of the
-        variance that is worth describing. This choice changes no edge.
+        They are the components that are adjusted for by more than half or stand far above noise,
+        and hold a share of the variance that is worth describing. This changes no edge.
         """
         values = self.residuals.unwhitened
         places = values / self.residuals.spread @ self._axes
@@ -110,6 +111,7 @@ class Dependence:
         matters = self.regressions.adjusted(self.adjustment.prior)[:number] > 0.5
         shares = (loadings**2).mean(axis=0)
         order = np.argsort(-shares)
+        matters |= self.adjustment.components.prominence > PROMINENT
         matters &= shares > LEAST_VARIANCE_SHARE
         shown = order[matters[order]] if self.given_gradients is None else order
         signs = np.sign(loadings[np.abs(loadings).argmax(axis=0), np.arange(number)])
