@@ -63,8 +63,7 @@ def alerts(found: Network) -> list[str]:
     if not len(plain):
         return []
     return [
-        f"Many taxa follow {series(map(_column, plain), MOST_DESCRIBED)}. See the hidden "
-        "gradients."
+        f"Many taxa follow {series(map(_column, plain), MOST_DESCRIBED)}. See the hidden gradients."
     ]
 
 
