@@ -73,7 +73,7 @@ def _paragraphs(found: Network, table: Table) -> list[str]:
         texts.append(
             f"{count(number, 'hidden gradient')} stand{'s' * (number == 1)} out. A gradient is "
             "something undeclared that moves many taxa at once, such as a batch, a habitat or a "
-            "type of community. Taxa are not joined merely for following one." + _together(found)
+            "type of community." + _together(found)
         )
         texts += [
             _gradient(found, name, table) for name in found.gradients.columns[:MOST_DESCRIBED]
