@@ -21,7 +21,7 @@ def test_the_default_target_is_the_twins_report(run, tmp_path):
     results = tmp_path / "results"
     assert [path.name for path in results.glob("[!.]*")] == ["twins"]
     assert "related to each other" in (results / "twins/report.html").read_text()
-    assert "154 subjects" in done.stderr
+    assert "154 independent units" in done.stderr
 
 
 def test_the_twins_metadata_follow_from_the_packages_files(run, twins_counts):
