@@ -85,4 +85,11 @@ def classified(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
 
 
 def percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.1 or share < 1e-8 else f"{100 * share:.2g}%"
+    """Every sample has some weight in every type, so a type without reads still has a trace.
+
+    >>> percent(0.25), percent(0.00123), percent(1.3e-8)
+    ('25%', '0.12%', 'under 0.001%')
+    """
+    if share < 1e-5:
+        return "under 0.001%"
+    return f"{share:.0%}" if share >= 0.1 else f"{100 * share:.2g}%"
