@@ -7,10 +7,6 @@ from cotaxa.study.columns import as_labels, parse, regressors
 from cotaxa.study.times import holds_dates, parse_times
 from cotaxa.tables.names import words
 
-BATCH_WORDS = words(
-    "batch plate run lane flowcell kit lot extraction sequencer sequencing instrument platform "
-    "library lab laboratory center centre operator technician primer protocol"
-)
 _SUBJECT_WORDS = {"subject", "patient", "participant", "person", "individual", "donor", "host"}
 _SUBJECT_WORDS |= {"mouse", "animal", "infant", "child", "family", "household", "cage", "plot"}
 _TIME_WORDS = {"time", "timepoint", "visit", "date", "collection", "age", "wave"}

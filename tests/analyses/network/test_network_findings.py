@@ -1,5 +1,7 @@
 """What is said of gradients, batches, modules and hubs, against planted truths."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from cotaxa.analyses.network import differences, stage
 from cotaxa.analyses.network.agreement import basis, regression
 from cotaxa.analyses.network.figures import draw
 from cotaxa.analyses.network.text import section
+from cotaxa.analyses.section import TaxonList
 from cotaxa.study.dataset import Dataset
 from cotaxa.tables.table import Table
 
@@ -32,8 +35,8 @@ def network(counts, **options):
     return cotaxa.network(counts, rng=0, splits=1, **options)
 
 
-def stage_result(table):
-    dataset, settings = Dataset.of(table), stage.Settings(splits=1)
+def stage_result(table, **design):
+    dataset, settings = Dataset.of(table, **design), stage.Settings(splits=1)
     results = [task() for task in stage.tasks(dataset, settings, seed=0)]
     return stage.combine(dataset, settings, results, seed=0)
 
@@ -82,9 +85,12 @@ def test_a_gradient_is_named_among_junk_and_shown(along_ph):
     page = section(result, table)
     [alert] = page.alerts
     assert alert.startswith("Many taxa follow the column 'acidity'.")
-    assert any("both follow hidden gradient 1." in part.finding for part in page.parts)
-    follows = page.facts["0"][-1]
-    assert "which agrees with the column 'acidity'" in follows
+    assert any("both taxa follow hidden gradient 1." in part.finding for part in page.parts)
+    assert "It agrees with the column 'acidity'" in repr(page.parts)
+    alike, opposed = (fact for fact in page.facts["0"] if isinstance(fact, TaxonList))
+    assert "rises and falls with" in alike.text and "moves against" in opposed.text
+    assert {int(taxon) % 2 for taxon in alike.taxa if int(taxon) < 12} == {0}
+    assert {int(taxon) % 2 for taxon in opposed.taxa if int(taxon) < 12} == {1}
     assert "network_gradients" in [drawing.name for drawing in draw(result, table)]
 
 
@@ -124,7 +130,6 @@ def mostly(share):
         ("x", np.arange(SAMPLES) // 60, True, False),
         ("x", mostly(0.9), False, True),
         ("x", mostly(0.9), True, True),
-        ("seq_run", mostly(1), False, False),
         ("seq_run", mostly(1), True, False),
     ],
 )
@@ -149,6 +154,23 @@ def test_plates_within_the_groups_are_found_and_leave_each_group_its_network(siz
 def test_a_confounded_batch_shows_without_its_column():
     found = network(community(shifts(mostly(0.85))), group=GROUP).confounders
     assert found.name.tolist() == ["gradient 1"]
+
+
+def test_a_column_s_name_changes_no_verdict():
+    counts = community(shifts(GROUP))
+    named, plain = (
+        network(counts, group=GROUP, metadata=pd.DataFrame({name: mostly(1)})).confounders
+        for name in ("seq_run", "x")
+    )
+    pd.testing.assert_frame_equal(named, plain)
+
+
+def test_a_warning_cites_the_figure_of_the_file_that_it_names(tmp_path):
+    table = Table.from_frame(community(shifts(mostly(0.85))), pd.DataFrame({"arm": GROUP}))
+    result = stage_result(table, group="arm")
+    stage.write(result, table, tmp_path)
+    [(cited, file)] = re.findall(r"R² ([.\d]+),.*?(\S+tsv)", section(result, table).alerts[0])
+    assert cited == f"{pd.read_table(tmp_path / file).overlap.max():.2f}"
 
 
 def test_no_alarm_at_balanced_or_idle_batches_subjects_or_a_recoded_group():

@@ -1,13 +1,16 @@
 import pickle
+from copy import deepcopy
 from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from cotaxa.analyses.network import stage
+from cotaxa.analyses.network.curves import around, chords
 from cotaxa.analyses.network.figure_network import draw_network
 from cotaxa.analyses.network.figures import draw
 from cotaxa.analyses.network.layout import positions
@@ -115,7 +118,7 @@ def test_figures(table, result, tmp_path):
         drawings = list(draw(result, table))
         for drawing in drawings:
             save(drawing, tmp_path)
-    names = ["network", "network_groups", "network_heat_map", "network_differences"]
+    names = ["network", "network_heat_map", "network_groups", "network_differences"]
     assert [each.name for each in drawings] == names
     joined = result.network.nodes.query("degree > 0")["taxon"]
     written = {text.get_text() for text in drawings[0].figure.axes[0].texts}
@@ -130,6 +133,7 @@ def test_a_crowded_network_names_every_taxon_in_full_and_apart():
     edges = pd.DataFrame({"taxon_a": np.take(taxa, first), "taxon_b": np.take(taxa, second)})
     edges = edges.assign(partial_correlation=0.3, ci_low=0.1, ci_high=0.5, q=0.01, selected=True)
     nodes = pd.DataFrame({"taxon": taxa, "module": np.arange(90) // 10 + 1, "hub": False})
+    nodes = nodes.assign(stable_module=True, stable_hub=False)
     found = SimpleNamespace(edges=edges, nodes=nodes, taxa=taxa, fdr=0.05, groups={}, time=None)
     table = Table.from_matrix(np.ones((1, 90)), ["a"], taxa)
     with house_style():
@@ -147,14 +151,43 @@ def test_report(table, result):
     page = section(result, table)
     assert "interaction" not in repr(page)
     assert f"{result.network.power.smallest_detectable:.2f}" in page.limit
-    for words in ("400 independent subjects", "nearly absent: lost", "age and diet"):
+    for words in ("400 independent units", "1 taxon was set aside", "age and diet"):
         assert words in repr(page)
     assert len(page.graph.layers) == 1 + len(result.network.groups)
     ends = pd.concat(layer.edges.filter(like="taxon").stack() for layer in page.graph.layers)
     assert set(page.graph.nodes.id) == set(ends)
+    assert all(set(layer.tested) == set(result.network.taxa) for layer in page.graph.layers)
     assert set(page.facts) == {*ODD.values(), "lost"}
     named = part(page, "Between groups").finding.partition("clearest for")[2]
     assert all(words in named for words in (ODD["t0"], ODD["t1"], "in ../plants", "in _$meat$"))
+
+
+@pytest.mark.parametrize("stable", [True, False])
+def test_only_stable_modules_and_hubs_are_named(table, result, stable):
+    result = deepcopy(result)
+    nodes = result.network.nodes
+    nodes["hub"] = nodes.degree > 0
+    nodes["stable_hub"] = nodes["stable_module"] = nodes.hub & stable
+    page = section(result, table)
+    legend = draw_network(result.network, result.positions, table).figure.axes[0].get_legend()
+    keys = [text.get_text() for text in legend.texts]
+    named = [page.graph.nodes.hub.any(), page.graph.nodes.module.any(), "Hub" in keys]
+    named += ["Module 1" in keys, "Module 1" in repr(page.parts), "a hub" in repr(page.facts)]
+    assert named == [stable] * 6
+
+
+def test_no_edge_passes_through_another_taxon():
+    angles = np.linspace(0, 2 * np.pi, 60, endpoint=False)
+    ring = 65 * np.column_stack([np.sin(angles), np.cos(angles)])
+    row = np.array([[0.0, 0], [40, 0], [80, 0], [120, 0], [60, 50]])
+    for dots, route in (
+        (ring, lambda ends: chords(ring, np.zeros(2), ends)),
+        (row, lambda ends: around(row, np.full(5, 3.0), ends)),
+    ):
+        ends = np.column_stack(np.triu_indices(len(dots), 1))
+        for pair, path in zip(ends, route(ends), strict=True):
+            np.testing.assert_allclose(path[[0, -1]], dots[pair], atol=1e-9)
+            assert cdist(path, np.delete(dots, pair, axis=0)).min() > 4
 
 
 def test_finding_no_difference_comes_with_what_could_have_been_found(planted):
@@ -172,7 +205,7 @@ def test_unclassified_bins_are_flagged_and_do_not_lead(planted):
     edges, page = result.network.edges, section(result, table)
     assert (edges.unclassified == (edges.taxon_a == "Unknown")).all()
     assert result.network.selected.unclassified.sum() == 1
-    assert "more t2 goes with less t3" in page.finding
+    assert "t2 and t3 move in opposite directions" in page.finding
     assert "Unknown" not in page.finding
     assert page.listings[0].rows["Unclassified bin"].tolist() == ["", "yes"]
 
@@ -184,7 +217,7 @@ def test_no_sample_is_named(margins, tmp_path):
     table = Table.from_frame(counts)
     result = run(table)
     page = section(result, table)
-    assert page.limit.startswith("With 119 samples, ") and "subjects" not in page.limit
+    assert page.limit.startswith("With 119 samples, ") and "units" not in page.limit
     assert "tube" not in repr(page)
     stage.write(result, table, tmp_path)
     assert "tube0" in (tmp_path / "network/left_out.tsv").read_text()
@@ -201,9 +234,9 @@ def test_an_empty_network_explains_itself(planted):
     result = run(table)
     page = section(result, table)
     assert page.finding.startswith("No pair among 8 taxa")
-    assert "needs about" in page.limit
+    assert "needs about" in repr(page.parts)
     assert page.graph is None
-    assert len(list(draw(result, table))) == 1
+    assert not list(draw(result, table))
 
 
 @pytest.mark.parametrize("shape", [(3, 12), (160, 2)])

@@ -7,7 +7,7 @@ import pytest
 import cotaxa
 from benchmarks.communities import Community
 from benchmarks.tables import accuracy, two_tables
-from cotaxa.analyses.network.time.text import facts
+from cotaxa.analyses.network.text_cards import facts
 from cotaxa.errors import CotaxaError
 
 DEPTHS = pd.DataFrame({"reads": [5_000, 20_000]})
@@ -75,7 +75,7 @@ def test_groups_and_time_keep_the_tables(tables):
     for rows in (found.differences, found.within, found.between, found.groups["0"].edges):
         assert ((rows["table_a"] == "fungi") == (rows["taxon_a"] >= 9)).all()
     assert ((found.lagged["target_table"] == "fungi") == (found.lagged["target"] >= 9)).all()
-    assert "is still there" in facts(found)[9][0]
+    assert "is still there" in repr(facts(found)[9])
 
 
 @pytest.mark.parametrize(

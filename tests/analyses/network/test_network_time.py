@@ -8,6 +8,7 @@ from cotaxa import network
 from cotaxa.analyses.network import stage
 from cotaxa.analyses.network.text import section
 from cotaxa.analyses.network.time.figures import draw
+from cotaxa.analyses.section import OVER_TIME
 from cotaxa.analyses.style import house_style, save
 from cotaxa.study.dataset import Dataset
 from cotaxa.tables.table import Table
@@ -179,8 +180,12 @@ def test_files_figures_and_text(study, tmp_path):
             save(drawing, tmp_path)
     assert len(list(tmp_path.glob("*.png"))) == 3
     text = section(result, table)
-    assert "together within subjects" in text.finding
-    assert "one taxon predicts the other 7 days later" in text.parts[1].finding
+    levels, lags, _ = (part for part in text.parts if part.question == OVER_TIME)
+    assert f"{len(result.network.selected)} pair" in text.finding
+    assert "within" not in text.finding
+    assert levels.finding.startswith(f"{result.network.within.selected.sum()} pair")
+    assert "Within subjects, t0 and t1 rise and fall together" in levels.finding
+    assert "one taxon predicts another 7 days later" in lags.finding
     assert [layer.directed for layer in text.graph.layers[:3]] == [False, False, True]
     assert "person0" not in repr(text)
 

@@ -12,11 +12,9 @@ from cotaxa.analyses.multiple_testing import LEAST_P, q_values
 from cotaxa.arrays import Array, BoolArray, IntArray
 from cotaxa.errors import CotaxaError
 from cotaxa.latent.whitening import indicators
-from cotaxa.study.candidates import BATCH_WORDS
 from cotaxa.study.columns import as_labels, is_curve, parse
 from cotaxa.study.design import Design
 from cotaxa.study.subjects import number_subjects
-from cotaxa.tables.names import words
 
 DEPTH = "sequencing depth"
 TOGETHER = "gradients together"
@@ -123,18 +121,13 @@ def confounders(design: Design, columns: pd.DataFrame, gradients: pd.DataFrame) 
     """The batches and the gradients that go with the group. `overlap` is their adjusted R^2.
 
     A batch is one of the typed `columns` that is adjusted for, or that was found to be entangled
-    with the design. One that only restates the group cannot be found, so its name must tell.
+    with the design. One that only restates the group cannot be told from it.
     A batch is `separable` if it holds several groups. `gradients` still hold the group's shift.
     """
     assert design.group is not None
     suspects = {
         *design.covariates,
         *(each.column for each in design.findings if each.role == "entangled"),
-    }
-    suspects |= {
-        str(name)
-        for name, column in columns.items()
-        if words(str(name)) & BATCH_WORDS and column.nunique() == design.group.nunique()
     }
     rows = []
     for kind, frame in (("column", columns.filter(suspects)), ("gradient", gradients)):

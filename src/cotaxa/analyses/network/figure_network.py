@@ -13,10 +13,10 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.lines import Line2D
 
 from cotaxa.analyses.lettering import text_size, wrapped
+from cotaxa.analyses.network.curves import around, chords
 from cotaxa.analyses.network.layers import whole_layer
 from cotaxa.analyses.network.layout import evened, roles, separated
 from cotaxa.analyses.network.result import Network
-from cotaxa.analyses.network.wording import percent
 from cotaxa.analyses.section import Layer
 from cotaxa.analyses.style import (
     BLACK,
@@ -27,11 +27,10 @@ from cotaxa.analyses.style import (
     PAGE_WIDTH,
     PALETTE,
     Drawing,
-    ink_on,
     new_canvas,
 )
-from cotaxa.analyses.wording import count
-from cotaxa.arrays import Array
+from cotaxa.analyses.wording import count, series
+from cotaxa.arrays import Array, IntArray
 from cotaxa.tables.table import Table
 
 WIDTH = 72 * PAGE_WIDTH
@@ -44,10 +43,13 @@ MOST_PANELS = 6
 COLOURS = PALETTE[:7]
 LINE = "#6B737B"
 THICKEST = 4.0
+SHAPES_OF_MODULES = 3
+"""As in the explorer. With several tables a shape is a table, and modules have only colours."""
+NUMBER_ROOM = 5.5
 
 
 def draw_network(found: Network, positions: pd.DataFrame, table: Table) -> Drawing:
-    layer, rate = whole_layer(found), f"a false discovery rate of {percent(found.fdr)}"
+    layer = whole_layer(found)
     nodes = _nodes(found, [layer], table)
     names = [wrapped(table.labels[taxon], 24, 4) for taxon in nodes.index]
     weights = np.where(nodes["hub"], "bold", "normal")
@@ -75,7 +77,9 @@ def draw_network(found: Network, positions: pd.DataFrame, table: Table) -> Drawi
     side = _sides(centres, nodes.index, layer)
     nodes["x"], nodes["y"] = centres[:, 0], centres[:, 1] - side * (boxes[:, 1] - across - 1) / 2
     nodes["across"] = across
-    _draw_layer(axes, nodes, layer)
+    paths = around(nodes[["x", "y"]].to_numpy(), across / 2, _ends(nodes, layer))
+    _draw_edges(axes, layer, paths)
+    _draw_dots(axes, nodes)
     middles = centres + np.outer(side * (boxes[:, 1] - labels[:, 1]), (0, 0.5))
     corners = middles[:, None] + (labels[:, None] - 1) * [(-1, -1), (1, -1), (1, 1), (-1, 1)] / 2
     axes.add_collection(PolyCollection(corners[named], fc="white", lw=0, alpha=0.6, zorder=2.5))
@@ -86,32 +90,30 @@ def draw_network(found: Network, positions: pd.DataFrame, table: Table) -> Drawi
     _legend(axes, keys)
 
     caption = (
-        f"Associations at {rate}. A line's width is the size of the partial correlation, and a "
-        "larger dot has more partners. Distances have no meaning."
+        "Associations in all samples. A line's width is the size of the partial correlation, and a "
+        "larger dot has more partners. Distances and bends have no meaning."
     )
     if alone := len(found.taxa) - len(nodes):
         caption += f" Taxa without an association ({alone}) are not drawn."
     if not named.all():
-        caption += f" There is room to name {named.sum()} of the {len(nodes)}, hubs first."
+        caption += f" There is room to name {named.sum()} of the {len(nodes)}, the best connected."
     return _drawing("network", axes, caption + _cut([layer]))
 
 
 def draw_side_by_side(
     name: str, caption: str, layers: Sequence[Layer], found: Network, at: pd.DataFrame, table: Table
 ) -> Drawing:
-    """A panel for each layer, with the taxa numbered and a key to their names."""
-    shown = layers[:MOST_PANELS]
+    """A ring for each layer with an edge, with the taxa numbered and a key to their names."""
+    filled = [layer for layer in layers if len(layer.edges)]
+    shown = filled[:MOST_PANELS]
     nodes = _nodes(found, shown, table)
     columns = 3 if len(shown) > 2 and len(shown) != 4 and len(nodes) <= 70 else 2
-    rows, frame = -(-len(shown) // columns), np.full(2, WIDTH / columns - 10)
-    frame[1] = np.clip(
-        len(nodes) * 1100 / frame[0], 90, 1.25 * frame[0] if rows == 1 else 480 / rows
-    )
-    modules = nodes["module"].head(MOST_NUMBERED)
-    numbered = modules.mask(modules == 0).sort_values(kind="stable").index
-    across = np.where(nodes.index.isin(numbered), 9.0, 3.2)
-    start = evened(at.loc[nodes.index].to_numpy()) * (frame - 12) + 6
-    centres = separated(start, np.column_stack([across, across]) * 1.15, frame)
+    rows, width = -(-len(shown) // columns), WIDTH / columns - 10
+    frame = np.array([width, min(width, 90 + 4 * len(nodes))])
+    nodes["numbered"] = np.arange(len(nodes)) < MOST_NUMBERED
+    nodes = _on_ring(nodes, at, radius := frame[1] / 2 - 12)
+    numbered = nodes.index[nodes["numbered"]]
+    outward = np.column_stack([np.sin(nodes["angle"]), np.cos(nodes["angle"])])
 
     entries = [f"{n}  {wrapped(table.labels[t], 60)}" for n, t in enumerate(numbered, start=1)]
     lists = int(np.clip(WIDTH // (text_size("\n".join(entries), "normal", 6)[0] + 8), 1, 5))
@@ -124,14 +126,17 @@ def draw_side_by_side(
     for place, layer in enumerate(shown):
         row, column = divmod(place, columns)
         corner = np.array([5 + column * WIDTH / columns, foot + (rows - 1 - row) * (frame[1] + 26)])
-        own = nodes.assign(x=centres[:, 0] + corner[0], y=centres[:, 1] + corner[1], across=across)
+        middle = corner + frame / 2
+        centres = middle + radius * outward
+        own, ends = nodes.assign(x=centres[:, 0], y=centres[:, 1]), _ends(nodes, layer)
         joined = own.index.isin(layer.edges[["taxon_a", "taxon_b"]].to_numpy().ravel())
-        axes.scatter(own["x"][~joined], own["y"][~joined], 4, GREY, lw=0)
-        _draw_layer(axes, own[joined], layer, thinning=0.7)
-        for taxon, node in own[joined & own.index.isin(numbered)].iterrows():
-            ink = ink_on(node["colour"])
-            number = str(numbered.get_indexer(pd.Index([taxon]))[0] + 1)
-            axes.text(node["x"], node["y"] - 1.8, number, size=5, color=ink, ha="center", zorder=4)
+        axes.scatter(own["x"][~joined], own["y"][~joined], 1, GREY, lw=0)
+        _draw_edges(axes, layer, chords(centres, middle, ends), thinning=0.7)
+        _draw_dots(axes, own[joined])
+        for number, at_row in enumerate(np.flatnonzero(nodes["numbered"]), start=1):
+            x, y = middle + (radius + 7.5) * outward[at_row]
+            if joined[at_row]:
+                axes.text(x, y, str(number), size=5, ha="center", va="center_baseline")
         title = f"{'abcdef'[place]}  {wrapped(layer.name, 60 // columns + 4, 1)}"
         axes.text(corner[0], corner[1] + frame[1] + 8, title, size=8, weight="bold")
         edges = count(len(layer.edges), "edge")
@@ -139,12 +144,29 @@ def draw_side_by_side(
         axes.hlines(corner[1] + frame[1] + 4, corner[0], corner[0] + frame[0], GREY, lw=0.5)
     _legend(axes, keys)
 
-    caption += " Each taxon keeps its place, and its module in the network of all samples."
+    caption += " Each taxon keeps its place."
+    if nodes["module"].any() or nodes["hub"].any():
+        caption += " Modules and hubs are the stable ones of all samples."
+    if any(layer.directed for layer in shown):
+        caption += " An arrow points to the taxon that is predicted."
+    if empty := [layer.name for layer in layers if layer.edges.empty]:
+        caption += f" Without an edge, and not drawn: {series(empty)}."
     if len(numbered) < len(nodes):
-        caption += f" {len(numbered)} of the {len(nodes)} taxa are numbered, hubs first."
-    if len(shown) < len(layers):
-        caption += f" These are the largest {len(shown)} of {len(layers)}."
+        caption += f" {len(numbered)} of the {len(nodes)} taxa are numbered, the best connected."
+    if len(shown) < len(filled):
+        caption += f" These are the largest {len(shown)} of {len(filled)}."
     return _drawing(name, axes, caption + _cut(shown))
+
+
+def _on_ring(nodes: pd.DataFrame, at: pd.DataFrame, radius: float) -> pd.DataFrame:
+    """In the ring's order, by table and module, with each taxon's `angle` and its dot's size."""
+    x, y = (at.loc[nodes.index] - at.loc[nodes.index].mean()).to_numpy().T
+    modules = nodes["module"].mask(nodes["module"] == 0)
+    nodes = nodes.iloc[np.lexsort((np.arctan2(x, y), modules, pd.factorize(nodes["table"])[0]))]
+    length, numbered = 2 * np.pi * radius, nodes["numbered"].to_numpy()
+    wide = max(length / len(nodes), NUMBER_ROOM)
+    room = np.where(numbered, wide, (length - wide * numbered.sum()) / max((~numbered).sum(), 1))
+    return nodes.assign(angle=(room.cumsum() - room / 2) / radius, across=np.minimum(0.9 * room, 6))
 
 
 def _nodes(found: Network, layers: Sequence[Layer], table: Table) -> pd.DataFrame:
@@ -152,12 +174,15 @@ def _nodes(found: Network, layers: Sequence[Layer], table: Table) -> pd.DataFram
     ends = pd.concat([layer.edges[end] for layer in layers for end in ("taxon_a", "taxon_b")])
     degree = ends.value_counts(sort=False)
     nodes = roles(found, degree.index).assign(degree=degree, table="")
-    coloured = nodes["module"].between(1, len(COLOURS) * (1 if "table" in table.taxa else 2))
-    shapes = np.where(coloured, (nodes["module"] - 1) // len(COLOURS), 0)
+    stable = np.unique(found.nodes.loc[found.nodes["stable_module"], "module"])
+    places = pd.Index(stable).get_indexer(pd.Index(nodes["module"]))
+    most = len(COLOURS) * (1 if "table" in table.taxa else SHAPES_OF_MODULES)
+    coloured = (places >= 0) & (places < most)
+    shapes = np.where(coloured, places // len(COLOURS), 0)
     if "table" in table.taxa:
         nodes["table"] = table.taxa["table"]
         shapes = pd.Index(table.taxa["table"].unique()).get_indexer(pd.Index(nodes["table"]))
-    nodes["colour"] = np.where(coloured, np.take(COLOURS, nodes["module"] - 1, mode="wrap"), GREY)
+    nodes["colour"] = np.where(coloured, np.take(COLOURS, places, mode="wrap"), GREY)
     nodes["marker"] = np.take(list(MARKERS), shapes, mode="wrap")
     return nodes.sort_values(["hub", "degree"], ascending=False, kind="stable")
 
@@ -171,19 +196,25 @@ def _sides(centres: Array, taxa: pd.Index, layer: Layer) -> Array:
     return np.where(upward < 0, 1.0, -1.0)
 
 
-def _draw_layer(axes: Axes, nodes: pd.DataFrame, layer: Layer, thinning: float = 1) -> None:
-    edges = layer.edges.head(MOST_EDGES)[::-1]
-    starts, ends = (nodes.loc[edges[end], ["x", "y"]].to_numpy() for end in ("taxon_a", "taxon_b"))
-    values = edges["value"].to_numpy()
+def _ends(nodes: pd.DataFrame, layer: Layer) -> IntArray:
+    """The rows of `nodes` that each drawn edge joins."""
+    ends = layer.edges[["taxon_a", "taxon_b"]].head(MOST_EDGES).to_numpy()
+    return np.asarray(nodes.index.get_indexer(pd.Index(ends.ravel())).reshape(-1, 2))
+
+
+def _draw_edges(axes: Axes, layer: Layer, paths: Array, thinning: float = 1) -> None:
+    values = layer.edges["value"].head(MOST_EDGES).to_numpy()
     widths = thinning * THICKEST * np.clip(np.abs(values), 0.1, 1)
     for rows, colour, dashes in ((values >= 0, LINE, "-"), (values < 0, BLUE, "--")):
-        lines = list(np.stack([starts, ends], axis=1)[rows])
         style: dict[str, Any] = {"color": colour, "alpha": 0.8, "zorder": 2}
-        axes.add_collection(LineCollection(lines, lw=widths[rows], linestyle=dashes, **style))
+        lines = LineCollection(list(paths[rows]), lw=widths[rows], linestyle=dashes, **style)
+        axes.add_collection(lines)
         if layer.directed:
-            back = nodes.loc[edges["taxon_b"], "across"].to_numpy() / 2
-            heads = _arrowheads(starts[rows], ends[rows], back[rows])
+            heads = _arrowheads(paths[rows, -5], paths[rows, -1])
             axes.add_collection(PolyCollection(list(heads), lw=0, **style))
+
+
+def _draw_dots(axes: Axes, nodes: pd.DataFrame) -> None:
     for marker, own in nodes.groupby("marker"):
         rims: dict[str, Any] = {
             "edgecolors": np.where(own["hub"], BLACK, "white").tolist(),
@@ -193,9 +224,9 @@ def _draw_layer(axes: Axes, nodes: pd.DataFrame, layer: Layer, thinning: float =
         axes.scatter(own["x"], own["y"], own["across"] ** 2, list(own["colour"]), zorder=3, **rims)
 
 
-def _arrowheads(starts: Array, ends: Array, back: Array) -> Array:
+def _arrowheads(starts: Array, ends: Array) -> Array:
     along = (ends - starts) / np.linalg.norm(ends - starts, axis=1, keepdims=True)
-    tips, aside = ends - back[:, None] * along, along[:, ::-1] * (2, -2)
+    tips, aside = ends - 3 * along, along[:, ::-1] * (2, -2)
     return np.stack([tips, tips - 5 * along + aside, tips - 5 * along - aside], axis=1)
 
 
@@ -209,7 +240,7 @@ def _keys(nodes: pd.DataFrame, layers: Sequence[Layer]) -> list[Line2D]:
         dot(f"Module {each.module}", str(each.colour), "o" if several else str(each.marker))
         for each in modules.itertuples()
     ]
-    keys += [dot("Other", GREY)] * bool((nodes["colour"] == GREY).any())
+    keys += [dot("Other", GREY)] * bool(keys and (nodes["colour"] == GREY).any())
     keys += [dot("Hub", "white", rim=BLACK)] * bool(nodes["hub"].any())
     for each in nodes.drop_duplicates("table").itertuples() if several else ():
         keys.append(dot(wrapped(str(each.table), 16, 1), INK, str(each.marker)))

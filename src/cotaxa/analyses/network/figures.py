@@ -42,18 +42,14 @@ def draw(result: NetworkResult, table: Table) -> Iterator[Drawing]:
         return
     if len(found.selected):
         yield draw_network(found, result.positions, table)
+        yield _heat_map(found, table)
     for name, caption, layers in (
         ("network_groups", f"The network in each group of {result.group}.", group_layers(found)),
-        (
-            "network_time",
-            "The networks in time. An arrow points to the taxon that is predicted.",
-            time_layers(found),
-        ),
+        ("network_time", "The networks in time.", time_layers(found)),
     ):
-        if len(layers) > 1 and any(len(layer.edges) for layer in layers):
+        if any(len(layer.edges) for layer in layers):
             yield draw_side_by_side(name, caption, layers, found, result.positions, table)
     yield from time_figures.draw(found, table)
-    yield _heat_map(found, table)
     if found.gradients.shape[1]:
         yield draw_gradients(found, table)
     if found.differences is not None and found.differences["selected"].any():
@@ -108,9 +104,9 @@ def _heat_map(found: Network, table: Table) -> Drawing:
         axes.text(place, count - 1 + gap, name, size=points, ha="center", va="top", rotation=90)
     caption = (
         "All pairs of taxa, ordered so that similar taxa are adjacent. Above the diagonal is the "
-        "marginal correlation. Below it is the partial correlation, which the other taxa do not "
-        "explain, with a dot where it is selected. A strong colour there without a dot is an "
-        "uncertain estimate, usually of a rare taxon."
+        "marginal correlation, given any covariates. Below it is the partial correlation, which "
+        "the other taxa do not explain, with a dot where it is selected. A strong colour there "
+        "without a dot is an uncertain estimate, usually of a rare taxon."
     )
     if not names:
         axes.set(xlabel=f"{count} taxa", ylabel=f"{count} taxa")

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from cotaxa.analyses.network.result import Network
+from cotaxa.analyses.network.wording import lag_in_words, whose
 from cotaxa.analyses.section import Layer
-from cotaxa.study.times import duration
 
 _COLUMNS = ["taxon_a", "taxon_b", "value", "ci_low", "ci_high", "q"]
 _NAMES = {"source": "taxon_a", "target": "taxon_b"}
@@ -16,10 +16,8 @@ def every_layer(found: Network) -> list[Layer]:
 
 
 def whole_layer(found: Network) -> Layer:
-    note = (
-        "A line joins two taxa that go together, or oppose each other, beyond what others explain."
-    )
-    return Layer("All samples", _selected(found.edges), note)
+    note = "A line joins two taxa that are associated beyond what the others explain."
+    return Layer("All samples", _selected(found.edges), note, tested=list(found.taxa))
 
 
 def group_layers(found: Network) -> list[Layer]:
@@ -29,6 +27,7 @@ def group_layers(found: Network) -> list[Layer]:
             _selected(own.edges),
             f"From this group's {own.samples:,} samples alone. A line that another group lacks is "
             "not a difference unless the test of differences says so.",
+            tested=list(own.taxa),
         )
         for name, own in found.groups.items()
     ]
@@ -38,21 +37,23 @@ def time_layers(found: Network) -> list[Layer]:
     if (series := found.time) is None or not series.networks:
         return []
     notes = {
-        "within": "A line joins two taxa that change together from visit to visit.",
-        "between": "A line joins two taxa whose lasting levels go together across subjects.",
+        "within": "A line joins two taxa whose changes from visit to visit are associated.",
+        "between": "A line joins two taxa whose lasting levels are associated across subjects.",
     }
     layers = [
         Layer(
-            f"{name.capitalize()} {'subjects' if series.subjects > 1 else 'the series'}",
+            f"{name.capitalize()} {whose(series)}",
             _selected(own.edges),
             notes[name],
+            tested=list(own.taxa),
         )
         for name, own in series.networks.items()
     ]
     if "lagged" not in series.skipped:
-        lag = duration(series.lag, series.unit, series.column)
+        lag = lag_in_words(series)
         note = f"An arrow says that one taxon predicts another {lag} later. It shows no cause."
-        layers.append(Layer("Lagged", _selected(series.lagged), note, "coefficient", directed=True))
+        edges, tested = _selected(series.lagged), list(found.taxa)
+        layers.append(Layer("Lagged", edges, note, "coefficient", directed=True, tested=tested))
     return layers
 
 

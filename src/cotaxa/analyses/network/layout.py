@@ -34,7 +34,7 @@ def positions(found: Network | None) -> pd.DataFrame:
     for number, pairs in reversed(list(enumerate(ends))):
         first, second = taxa.get_indexer(pairs.ravel()).reshape(-1, 2).T
         lengths[first, second] = lengths[second, first] = ELSEWHERE if number else 1
-    modules = roles(found, taxa)["module"].to_numpy()
+    modules = found.nodes.set_index("taxon")["module"].reindex(taxa, fill_value=0).to_numpy()
     apart = (modules[:, None] != modules) & np.outer(modules > 0, modules > 0)
     distances = shortest_path(lengths, "D", directed=False) + MODULES_APART * apart
     count, labels = connected_components(lengths, directed=False)
@@ -132,9 +132,10 @@ def _pushed(centres: Array, sizes: Array, frame: Array, steps: int) -> Array:
 
 
 def roles(found: Network, taxa: pd.Index) -> pd.DataFrame:
-    """The `module` and `hub` of taxa in the network of all samples, which may lack some."""
-    nodes = found.nodes.set_index("taxon")[["module", "hub"]].astype(int)
-    return nodes.reindex(taxa, fill_value=0).astype({"hub": bool})
+    """The `module` and `hub` of taxa in the network of all samples, where those are stable."""
+    nodes = found.nodes.set_index("taxon").loc[taxa]
+    module = nodes["module"].where(nodes["stable_module"], 0)
+    return pd.DataFrame({"module": module, "hub": nodes["stable_hub"]})
 
 
 def _selected_pairs(found: Network) -> list[NDArray[np.object_]]:

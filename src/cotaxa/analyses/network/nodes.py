@@ -13,6 +13,8 @@ from cotaxa.latent.dependence.partial import pairs
 
 HUB_TAIL = 0.05
 """A hub has a degree that a Poisson law, at the connected taxa's mean, reaches this rarely."""
+STABLE = 0.5
+"""The least stability of a hub, or mean stability of a module's taxa, that the report names."""
 
 
 class EdgeList(NamedTuple):
@@ -57,13 +59,17 @@ def node_table(taxa: pd.Index, graphs: Sequence[EdgeList]) -> pd.DataFrame:
     """Each taxon's roles in the first graph, with their stability over the others."""
     whole, *halves = (_roles(taxa, edges) for edges in graphs)
     kept = np.mean([_kept_partners(whole.module, half.module) for half in halves], axis=0)
-    return pd.DataFrame(
+    nodes = pd.DataFrame(
         {
             "taxon": taxa,
             **whole._asdict(),
             "module_stability": np.where(whole.module > 0, kept, np.nan),
             "hub_stability": np.mean([half.hub for half in halves], axis=0),
         }
+    )
+    return nodes.assign(
+        stable_module=nodes.groupby("module")["module_stability"].transform("mean") >= STABLE,
+        stable_hub=nodes["hub"] & (nodes["hub_stability"] >= STABLE),
     )
 
 

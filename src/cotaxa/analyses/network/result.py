@@ -141,7 +141,8 @@ class Network:
     @cached_property
     def nodes(self) -> pd.DataFrame:
         """One row for each `taxon`: its `degree`, `module` (0 without an edge), whether it is a
-        `hub`, the stability of both in the halves, and the columns of `about_taxa`."""
+        `hub`, the stability of both in the halves, whether that makes a `stable_module` or a
+        `stable_hub`, and the columns of `about_taxa`."""
         return node_table(self.taxa, self.graphs).join(self.about_taxa, on="taxon")
 
     @property

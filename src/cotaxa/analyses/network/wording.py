@@ -1,12 +1,16 @@
 """Phrases and table headings that the parts of the network's section share."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from cotaxa.analyses.labelled import TAXON_COLUMNS
+from cotaxa.analyses.network.result import Network, TimeSeries
+from cotaxa.analyses.prose import Prose
 from cotaxa.analyses.section import Listing
 from cotaxa.analyses.wording import signed
+from cotaxa.study.times import duration
 from cotaxa.tables.table import Table
 
 OUT_OF_REACH = 0.95
@@ -33,7 +37,6 @@ HEADINGS = {
     "module": "Module",
     "module_stability": "Stability of module",
     "degree": "Partners",
-    "hub": "Hub",
     "hub_stability": "Stability as hub",
     "abundance": "Mean share",
     "prevalence": "Prevalence",
@@ -45,7 +48,7 @@ HEADINGS = {
     "ci_high": "95% high",
     "p": "p",
     "q": "q",
-    "marginal_correlation": "Marginal correlation",
+    "marginal_correlation": "Correlation given covariates",
     "stability": "Stability",
     "unclassified": "Unclassified bin",
     "reason": "Reason",
@@ -59,6 +62,26 @@ HEADINGS = {
     "file": "File",
     "skipped": "Why no network",
 }
+
+
+def prose_of(module: str, found: Network, table: Table, **facts: object) -> Prose:
+    """The template beside `module`, with what all of the network's templates see."""
+    return Prose(
+        module,
+        found=found,
+        labels=table.labels,
+        rate=percent(found.fdr),
+        out_of_reach=OUT_OF_REACH,
+        clearest=_clearest,
+        moves=partial(_moves, table.labels),
+        **facts,
+    )
+
+
+def associations(caption: str, edges: pd.DataFrame, file: str, table: Table) -> Listing:
+    """The selected ones among `edges`."""
+    rows = edges[edges["selected"]].drop(columns=["p", "explained_by"], errors="ignore")
+    return listing(caption, named_first(rows) if len(rows) else rows, file, table)
 
 
 def listing(caption: str, rows: pd.DataFrame, file: str, table: Table) -> Listing:
@@ -89,31 +112,26 @@ def is_quotable(edges: pd.DataFrame, measure: str = "partial_correlation") -> pd
     return is_precise(edges) & (edges[measure].abs() < 0.99)
 
 
-def clearest(selected: pd.DataFrame) -> pd.DataFrame:
-    """The edges to quote: between named taxa, and the precisely measured first."""
+def _clearest(selected: pd.DataFrame) -> list[Any]:
+    """The edge to quote, if any is between named taxa. The precisely measured come first."""
     named = selected[~selected["unclassified"]]
-    return named.iloc[(~is_quotable(named)).argsort(kind="stable")]
+    return list(named.iloc[(~is_quotable(named)).argsort(kind="stable")].head(1).itertuples())
 
 
-def weakest_found(selected: pd.DataFrame, reach: float) -> str:
-    """A sentence for a network that has edges well below its reach for the typical pair."""
-    weakest = selected["partial_correlation"].abs().min()
-    text = f" Common taxa can show weaker ones: the weakest found here is {weakest:.2f}."
-    return text if weakest < 0.7 * reach else ""
+def _moves(labels: pd.Series, edge: Any) -> str:
+    value = edge.partial_correlation
+    how = "rise and fall together" if value > 0 else "move in opposite directions"
+    pair = f"{labels[edge.taxon_a]} and {labels[edge.taxon_b]}"
+    return f"{pair} {how} (partial correlation {signed(value)})"
 
 
-def pair(row: Any, table: Table) -> str:
-    return f"{table.labels[row.taxon_a]} and {table.labels[row.taxon_b]}"
+def lag_in_words(series: TimeSeries) -> str:
+    return duration(series.lag, series.unit, series.column)
 
 
-def goes_with(edge: Any, table: Table, measure: str = "") -> str:
-    first, second, value = (
-        table.labels[edge.taxon_a],
-        table.labels[edge.taxon_b],
-        edge.partial_correlation,
-    )
-    direction = "more" if value > 0 else "less"
-    return f"more {first} goes with {direction} {second} ({measure}{signed(value)})"
+def whose(series: TimeSeries) -> str:
+    """What the network `within` is within."""
+    return "subjects" if series.subjects > 1 else "the series"
 
 
 def percent(share: float) -> str:

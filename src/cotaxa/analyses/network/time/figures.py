@@ -7,8 +7,7 @@ import pandas as pd
 import seaborn as sns
 
 from cotaxa.analyses.network.result import Network, TimeSeries
-from cotaxa.analyses.network.time.text import lag_in_words
-from cotaxa.analyses.network.wording import named_first
+from cotaxa.analyses.network.wording import lag_in_words, named_first
 from cotaxa.analyses.style import (
     BLUE,
     GREY,
