@@ -8,7 +8,7 @@ from cotaxa.arrays import Array, IntArray
 STEPS = np.linspace(0, 1, 80)[:, None]
 BENDS = (0, 8, -8, 16, -16, 26, -26, 38, -38, 54, -54)
 """How far an edge's middle may be moved aside, in points, in the order in which they are tried."""
-GAP = 2.5
+GAP = 4.0
 SHALLOWEST = 12.0
 
 

@@ -108,8 +108,9 @@ def draw_side_by_side(
     shown = filled[:MOST_PANELS]
     nodes = _nodes(found, shown, table)
     columns = 3 if len(shown) > 2 and len(shown) != 4 and len(nodes) <= 70 else 2
+    columns = min(columns, len(shown))
     rows, width = -(-len(shown) // columns), WIDTH / columns - 10
-    frame = np.array([width, min(width, 90 + 4 * len(nodes))])
+    frame = np.array([width, min(width, 90 + 4 * len(nodes), 320)])
     nodes["numbered"] = np.arange(len(nodes)) < MOST_NUMBERED
     nodes = _on_ring(nodes, at, radius := frame[1] / 2 - 12)
     numbered = nodes.index[nodes["numbered"]]
@@ -134,9 +135,10 @@ def draw_side_by_side(
         _draw_edges(axes, layer, chords(centres, middle, ends), thinning=0.7)
         _draw_dots(axes, own[joined])
         for number, at_row in enumerate(np.flatnonzero(nodes["numbered"]), start=1):
-            x, y = middle + (radius + 7.5) * outward[at_row]
+            x, y = middle + (radius + 8) * outward[at_row]
             if joined[at_row]:
-                axes.text(x, y, str(number), size=5, ha="center", va="center_baseline")
+                turn = 90 - np.degrees(nodes["angle"].iloc[at_row]) % 180
+                axes.text(x, y, str(number), size=5, ha="center", va="center", rotation=turn)
         title = f"{'abcdef'[place]}  {wrapped(layer.name, 60 // columns + 4, 1)}"
         axes.text(corner[0], corner[1] + frame[1] + 8, title, size=8, weight="bold")
         edges = count(len(layer.edges), "edge")
@@ -182,7 +184,8 @@ def _nodes(found: Network, layers: Sequence[Layer], table: Table) -> pd.DataFram
     if "table" in table.taxa:
         nodes["table"] = table.taxa["table"]
         shapes = pd.Index(table.taxa["table"].unique()).get_indexer(pd.Index(nodes["table"]))
-    nodes["colour"] = np.where(coloured, np.take(COLOURS, places, mode="wrap"), GREY)
+    plain = GREY if stable.size else INK
+    nodes["colour"] = np.where(coloured, np.take(COLOURS, places, mode="wrap"), plain)
     nodes["marker"] = np.take(list(MARKERS), shapes, mode="wrap")
     return nodes.sort_values(["hub", "degree"], ascending=False, kind="stable")
 
@@ -235,7 +238,7 @@ def _keys(nodes: pd.DataFrame, layers: Sequence[Layer]) -> list[Line2D]:
         return Line2D([], [], ls="", marker=marker, ms=6, mfc=colour, mec=rim, label=label)
 
     several = nodes["table"].any()
-    modules = nodes[nodes["colour"] != GREY].drop_duplicates("module").sort_values("module")
+    modules = nodes[nodes["colour"].isin(COLOURS)].drop_duplicates("module").sort_values("module")
     keys = [
         dot(f"Module {each.module}", str(each.colour), "o" if several else str(each.marker))
         for each in modules.itertuples()

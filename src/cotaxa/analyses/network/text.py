@@ -37,7 +37,8 @@ def section(result: NetworkResult, table: Table) -> Section:
         f"{unit.capitalize()} like these needed to find an association four times in five",
         pd.DataFrame(reach.items(), columns=["Partial correlation", unit.capitalize()]),
     )
-    methods = prose("methods"), text_groups.methods(found, table), time_text.methods(found, table)
+    methods = [prose("methods", table.kind == "counts")]
+    methods += [text_groups.methods(found, table), time_text.methods(found, table)]
     are_adjusted = found.comparisons is not None and len(found.comparisons) > 1
     return Section(
         TITLE,
