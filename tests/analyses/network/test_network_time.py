@@ -186,7 +186,7 @@ def test_files_figures_and_text(study, tmp_path):
     assert levels.finding.startswith(f"{result.network.within.selected.sum()} pair")
     assert "Within subjects, t0 and t1 rise and fall together" in levels.finding
     assert "one taxon predicts another 7 days later" in lags.finding
-    assert [layer.directed for layer in text.graph.layers[:3]] == [False, False, True]
+    assert [layer.directed for layer in text.graph.layers[:4]] == [False, False, False, True]
     assert "person0" not in repr(text)
 
 

@@ -12,7 +12,7 @@ _NAMES |= dict.fromkeys(["partial_correlation", "coefficient"], "value")
 
 
 def every_layer(found: Network) -> list[Layer]:
-    return [*time_layers(found), whole_layer(found), *group_layers(found)]
+    return [whole_layer(found), *time_layers(found), *group_layers(found)]
 
 
 def whole_layer(found: Network) -> Layer:
