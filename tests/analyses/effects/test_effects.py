@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from scipy.signal import lfilter
 
 import cotaxa
@@ -327,8 +328,6 @@ def test_a_crossover_leads_with_the_treatment_or_its_change_from_each_baseline()
 
 
 def test_results_have_labels_a_summary_and_plots():
-    from matplotlib import pyplot
-
     counts = community(raised(80, [0], 2 * SECOND)).add_prefix("k__Bacteria;g__<b>")
     found = cotaxa.effects(counts, ARMS)
     assert found.selected.at[0, "label"] == "<b>0"
@@ -342,3 +341,22 @@ def test_results_have_labels_a_summary_and_plots():
     for arguments, message in ((["course"], "no 'course' plot"), ([None, ["x"]], "no taxon 'x'")):
         with pytest.raises(CotaxaError, match=message):
             found.plot(*arguments)
+
+
+def test_colonisers_do_not_pass_for_the_taxa_that_stand_still():
+    rng, later = np.random.default_rng(0), np.arange(140) >= 70
+    residents = rng.lognormal(6, 1, (140, 25))
+    colonisers = rng.lognormal(np.where(later, -2, -9)[:, None], 3, (140, 200))
+    counts = rng.poisson(np.hstack([residents, colonisers]))
+    found = cotaxa.effects(counts, group=later)
+    truth = -np.log2(counts.sum(axis=1)[later].mean() / counts.sum(axis=1)[~later].mean())
+    assert found.terms.at[0, "typical_log2_change"] == pytest.approx(truth, abs=0.4)
+    assert (found.selected["taxon"] < 25).sum() <= 4
+
+
+def test_the_course_shows_the_taxon_that_changes_over_time():
+    week, arm = np.repeat([0, 1], 40), np.tile(["a", "b"], 40)
+    counts = community(raised(80, [0], 3 * (arm == "b")) + raised(80, [1], 3 * week))
+    found = cotaxa.effects(counts, group=arm, time=week)
+    assert [found.plot(kind).axes[0].get_title() for kind in ("samples", "course")] == ["0", "1"]
+    pyplot.close("all")

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from cotaxa.analyses.effects.leading import best_rows, comparisons, leading_taxa
+from cotaxa.analyses.effects.leading import best_rows, comparisons, leading_taxa, over_time
 from cotaxa.analyses.effects.result import Effects
 from cotaxa.analyses.effects.stage import EffectsResult
 from cotaxa.analyses.lettering import wrapped
@@ -43,13 +43,19 @@ def draw(result: EffectsResult, table: Table) -> Iterator[Drawing]:
     found = result.effects
     if found is None:
         return
-    taxa, design = leading_taxa(found, MOST_PANELS), found.dataset.design
-    which = "leading taxa" if comparisons(found)["changes"].any() else "nearest misses"
+
+    def chosen(rows: pd.DataFrame) -> tuple[pd.Index, str]:
+        which = "leading taxa" if rows["changes"].any() else "nearest misses"
+        return leading_taxa(found, rows, MOST_PANELS), which
+
+    design = found.dataset.design
     shares = "Shares are on a log scale, with zeros at its foot."
     if design.time is not None and design.time.nunique() > 1:
+        taxa, which = chosen(over_time(found))
         caption = f"The {which} over time. Points are samples, and lines join mean shares. {shares}"
         yield Drawing("effects_course", _course(found, taxa, new_figure), caption)
     if design.time is None or str(design.time.name) not in found.question.split(":"):
+        taxa, which = chosen(comparisons(found))
         paired = "Lines join one subject's samples. " * _is_paired(found, _shown_columns(found)[0])
         bars = "Bars are mean shares. " * (_shown_columns(found)[0].dtype == "category")
         caption = f"Each sample of the {which}. {paired}{bars}{shares}"
@@ -79,7 +85,10 @@ def plot(found: Effects, kind: str | None, taxa: Sequence[Hashable] | None) -> F
     taxa = [taxa] if isinstance(taxa, str) else taxa
     for name in (name for name in ([] if taxa is None else taxa) if name not in ids):
         raise CotaxaError(f"There is no taxon {name!r}. Did you mean {nearest_names(name, ids)}?")
-    shown = leading_taxa(found, MOST_PANELS) if taxa is None else pd.Index([ids[t] for t in taxa])
+    leading = leading_taxa(
+        found, (over_time if kind == "course" else comparisons)(found), MOST_PANELS
+    )
+    shown = leading if taxa is None else pd.Index([ids[t] for t in taxa])
     with house_style():
         if kind == "forest":
             return _forest(found, make)

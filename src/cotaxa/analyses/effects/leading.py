@@ -38,9 +38,18 @@ def best_rows(found: Effects, terms: pd.Series) -> pd.DataFrame:
     return rows.loc[keys.sort_values(["missed", "unnamed"], kind="stable").index]
 
 
-def leading_taxa(found: Effects, most: int) -> pd.Index:
-    """The question's findings or, if it has none, the next term's. Failing any, the nearest."""
-    rows = comparisons(found)
+def over_time(found: Effects) -> pd.DataFrame:
+    """The `comparisons` that span times, or all if none was tested."""
+    rows, time = comparisons(found), found.dataset.design.time
+    spans = [
+        time is not None and any(d.column == str(time.name) for d in found.contrasts[t].differences)
+        for t in rows["term"]
+    ]
+    return rows[spans] if any(spans) else rows
+
+
+def leading_taxa(found: Effects, rows: pd.DataFrame, most: int) -> pd.Index:
+    """The findings of the first of these `comparisons` that has any. Failing any, the nearest."""
     first = rows[rows["changes"] > 0][:1] if rows["changes"].any() else rows[:1]
     best = best_rows(found, first["term"])
     return pd.Index((best[best["selected"]] if best["selected"].any() else best)["taxon"][:most])

@@ -56,7 +56,9 @@ def _fit(
     detected = prevalence > shares @ shares / 10
     felt = slopes * np.minimum(prevalence / samples.prevalence, 1)
     found = found._replace(values=found.values * detected)
-    shift = shift_of_scale(found, felt, contrast.span) if samples.design.load is None else Shift()
+    shift = Shift()
+    if samples.design.load is None:
+        shift = shift_of_scale(found, felt, contrast.span, _on_both_sides(samples, weights))
     found = shift.removed(found, felt)
 
     taxa = pd.DataFrame({"z": found.z, "p": found.p, "detected": detected})
@@ -70,6 +72,13 @@ def _fit(
         parts.tests(contrast.weights, shift, np.sign(found.values)),
     ]
     return Fit(contrast, "", pd.concat([*blocks, seen], axis="columns"), shift)
+
+
+def _on_both_sides(samples: Samples, weights: Array) -> Array:
+    """Each taxon's prevalence on one side of a contrast, over the greater one on the other."""
+    sides = np.maximum([weights, -weights], 0)
+    seen = sides @ samples.present / sides.sum(axis=1)[:, None]
+    return np.asarray(seen.min(axis=0) / np.maximum(seen.max(axis=0), 1e-12))
 
 
 def _seen(samples: Samples, contrast: Contrast) -> pd.DataFrame:

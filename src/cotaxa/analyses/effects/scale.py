@@ -8,8 +8,8 @@ from scipy.special import logsumexp, softmax
 from cotaxa.analyses.regression import Estimate
 from cotaxa.arrays import Array
 
-PRIOR_SCALE, PRIOR_FREEDOM = 0.3, 20
-"""The shift's prior is Student's t, in natural logs. Its tails admit a bloom among few taxa."""
+PRIOR_SCALE = 0.3
+"""Of the shift's normal prior, in natural logs."""
 CHANGED_SHARES = np.array([0.2, 0.5], np.float32)
 CHANGED_CENTRES = np.array([-3, 0, 3], np.float32)
 CHANGED_SCALE = 2.5
@@ -30,8 +30,12 @@ class Shift(NamedTuple):
         return Estimate(found.values - self.mean * slopes, variance, found.freedom)
 
 
-def shift_of_scale(found: Estimate, slopes: Array, span: float) -> Shift:
-    """The posterior of the shift, where most taxa are unchanged. Its prior is for `span` units."""
+def shift_of_scale(found: Estimate, slopes: Array, span: float, weights: Array) -> Shift:
+    """The posterior of the shift, where most taxa are unchanged. Its prior is for `span` units.
+
+    A taxon counts by its weight. One that is seen on only one side measures no ratio, and the many
+    that colonise an infant would else pass for those that stand still.
+    """
     errors, shifts = np.sqrt(found.variance), _GRID
     t, loadings = found.values / errors, slopes / span / errors
     odds = (CHANGED_SHARES / (1 - CHANGED_SHARES))[:, None, None, None]
@@ -40,10 +44,9 @@ def shift_of_scale(found: Estimate, slopes: Array, span: float) -> Shift:
         tails = 1 + (left - CHANGED_CENTRES[:, None, None]) ** 2 / 3 / CHANGED_SCALE**2
         unchanged = np.exp(-np.minimum(left**2, 150) / 2) / np.float32(np.sqrt(2 * np.pi))
         changed = np.float32(2 / (np.pi * np.sqrt(3) * CHANGED_SCALE)) / tails**2
-        each = np.log(unchanged + odds * changed).sum(axis=-1, dtype=np.float64)
-        loglik = logsumexp(each - t.size * np.log1p(odds[..., 0]), axis=(0, 1))
-        surprise = (PRIOR_FREEDOM + 1) / 2 * np.log1p((shifts / PRIOR_SCALE) ** 2 / PRIOR_FREEDOM)
-        posterior = softmax(loglik - surprise)
+        each = np.log(unchanged + odds * changed) @ weights
+        loglik = logsumexp(each - weights.sum() * np.log1p(odds[..., 0]), axis=(0, 1))
+        posterior = softmax(loglik - (shifts / PRIOR_SCALE) ** 2 / 2)
         mean = posterior @ shifts
         variance = posterior @ (shifts - mean) ** 2 + (shifts[1] - shifts[0]) ** 2 / 12
         shifts = mean + _GRID * np.sqrt(variance)
