@@ -85,7 +85,7 @@ def test_plain_snakemake_finds_nothing_left_to_do(finished, run):
     assert run.would_run(*from_checkout) == set()
 
 
-EVERY = " ".join(["prepare_table draw_figures", *ANALYSES.keys() - {"paper", "combine"}])
+EVERY = " ".join(["prepare_table draw_figures", *sorted(ANALYSES.keys() - {"paper", "combine"})])
 
 
 @pytest.mark.parametrize(
