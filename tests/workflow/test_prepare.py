@@ -40,7 +40,7 @@ def test_a_column_that_marks_repeats_is_used_and_named(prepared):
     assert dataset.table.metadata.columns.empty
     assert not dataset.design.subject.astype(str).str.contains("t").any()
     assert "'tube'" in section.alerts[-1]
-    assert "'tube'" in section.methods
+    assert "found in the metadata by a test of variance components: tube" in section.methods
 
 
 def test_repeats_that_no_column_marks_raise_a_check_and_change_nothing(prepared, tmp_path):

@@ -128,6 +128,9 @@ def test_deleted_results_come_back_without_being_computed(finished, copy, run):
 
 def test_a_result_file_is_a_target_that_is_never_stale(finished, copy, run):
     edges, loose = "results/gut/network/edges.tsv", ["--config", "network={fdr: 0.9}"]
+    assert run.would_run(edges, cwd=copy) == {"check_failures", "result_file"}
+    run.snakemake(edges, cwd=copy)
+    assert (copy / edges).read_bytes() == (finished / edges).read_bytes()
     assert run.would_run(edges, cwd=copy) == set()
     assert run.would_run(edges, *loose, cwd=copy) == {
         "network",

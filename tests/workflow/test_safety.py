@@ -236,7 +236,13 @@ def test_a_signal_ends_the_jobs_and_leaves_no_lock_and_no_metadata(run, study, t
     (out := tmp_path / "out").mkdir()
     (scratch := tmp_path / "tmp").mkdir()
     words = ["cotaxa", "run", study / "gut table.tsv", "--metadata", study / "samples.csv"]
-    process = started(words, out, "results/*/logs/models.*", env=os.environ | {"TMPDIR": scratch})
+    process = started(
+        words,
+        out,
+        "results/*/logs/models.*",
+        env=os.environ | {"TMPDIR": scratch},
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),  # the tests may run under nohup
+    )
     family = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(number)
     assert process.wait() == 128 + number
