@@ -8,7 +8,7 @@ import pandas as pd
 
 from cotaxa.analyses.effects.presence import TwoParts
 from cotaxa.analyses.effects.samples import Samples
-from cotaxa.analyses.effects.scale import Shift, shift_of_scale
+from cotaxa.analyses.effects.scale import Shift, on_both_sides, shift_of_scale
 from cotaxa.analyses.effects.sizes import loadings_of, log_abundances, secant, sizes
 from cotaxa.analyses.regression import Regression, levels_of
 from cotaxa.arrays import Array
@@ -58,7 +58,7 @@ def _fit(
     found = found._replace(values=found.values * detected)
     shift = Shift()
     if samples.design.load is None:
-        shift = shift_of_scale(found, felt, contrast.span, _on_both_sides(samples, weights))
+        shift = shift_of_scale(found, felt, contrast.span, on_both_sides(samples.present, weights))
     found = shift.removed(found, felt)
 
     taxa = pd.DataFrame({"z": found.z, "p": found.p, "detected": detected})
@@ -72,13 +72,6 @@ def _fit(
         parts.tests(contrast.weights, shift, np.sign(found.values)),
     ]
     return Fit(contrast, "", pd.concat([*blocks, seen], axis="columns"), shift)
-
-
-def _on_both_sides(samples: Samples, weights: Array) -> Array:
-    """Each taxon's prevalence on one side of a contrast, over the greater one on the other."""
-    sides = np.maximum([weights, -weights], 0)
-    seen = sides @ samples.present / sides.sum(axis=1)[:, None]
-    return np.asarray(seen.min(axis=0) / np.maximum(seen.max(axis=0), 1e-12))
 
 
 def _seen(samples: Samples, contrast: Contrast) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from scipy.special import ndtr, ndtri
 from cotaxa.analyses.arguments import as_dataset
 from cotaxa.analyses.effects import Settings
 from cotaxa.analyses.effects.samples import Samples
-from cotaxa.analyses.effects.scale import shift_of_scale
+from cotaxa.analyses.effects.scale import on_both_sides, shift_of_scale
 from cotaxa.analyses.effects.sizes import loadings_of, log_abundances, secant
 from cotaxa.analyses.multiple_testing import sign_q_values
 from cotaxa.analyses.regression import Regression
@@ -223,10 +223,12 @@ def _round(
             continue
         regression = Regression(matrix[samples.lacks == ""], [], samples.scores.values)
         found = regression.estimate(arm)
-        refined = regression.weights(arm) @ log_abundances(samples, regression)
+        weights = regression.weights(arm)
+        refined = weights @ log_abundances(samples, regression)
         slopes = secant(found, refined, loadings_of(samples.scores))
+        shift = shift_of_scale(found, slopes, 1, on_both_sides(samples.present, weights))
         every = np.zeros(taxa)
-        every[samples.tested] = shift_of_scale(found, slopes, 1).removed(found, slopes).z
+        every[samples.tested] = shift.removed(found, slopes).z
         z[changed] = every[changed] * np.sign(np.log(fold))
     return z
 

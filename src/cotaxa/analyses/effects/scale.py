@@ -30,6 +30,13 @@ class Shift(NamedTuple):
         return Estimate(found.values - self.mean * slopes, variance, found.freedom)
 
 
+def on_both_sides(present: Array, weights: Array) -> Array:
+    """Each taxon's prevalence on one side of a contrast, over the greater one on the other."""
+    sides = np.maximum([weights, -weights], 0)
+    seen = sides @ present / sides.sum(axis=1)[:, None]
+    return np.asarray(seen.min(axis=0) / np.maximum(seen.max(axis=0), 1e-12))
+
+
 def shift_of_scale(found: Estimate, slopes: Array, span: float, weights: Array) -> Shift:
     """The posterior of the shift, where most taxa are unchanged. Its prior is for `span` units.
 
