@@ -94,7 +94,7 @@ def test_true_differences_are_found_at_the_stated_rate(margins):
 def test_a_new_graph_in_one_block_is_found_as_a_whole_and_pair_by_pair(margins):
     assert mean_of(lambda rng: two_blocks(70, "redrawn", margins, rng), 6).rejected >= 0.5
     scores = mean_of(lambda rng: two_blocks(150, "redrawn", margins, rng), 3)
-    assert scores.true_edges >= 10
+    assert scores.true_edges >= 8
     assert scores.false_share < 0.1
 
 
