@@ -114,6 +114,17 @@ class Residuals:
         effects = np.maximum(unequal[0].T @ unequal[-1], 1) * self.samples / self.freedom
         return np.asarray(effects * np.maximum(1 + alike[0].T @ alike[-1], 1))
 
+    @staticmethod
+    def scatter_of_correlations(columns: Array, labels: IntArray) -> Array:
+        """The sandwich variance of each correlation over these clusters, divided by that in
+        independent normal rows."""
+        unit = _unit(columns)
+        r, total = unit.T @ unit / len(unit), np.zeros((unit.shape[1],) * 2)
+        for label in range(count := labels.max() + 1):
+            sums = unit[labels == label].T @ unit[labels == label]
+            total += (sums - r * np.add.outer(sums.diagonal(), sums.diagonal()) / 2) ** 2
+        return np.asarray(total * count / max(count - 1, 1) / len(unit) / ((1 - r**2) ** 2 + 1e-9))
+
     def _unequal(self, unit: Array, terms: Array) -> Array:
         """Rows whose products, summed, give the mean product of two columns' fitted variances."""
         rows = [terms.T @ unit**2]

@@ -8,8 +8,9 @@ import pytest
 
 from benchmarks import networks as simulations
 from benchmarks.communities import Community
-from benchmarks.network_groups import paired_groups, real_groups, two_blocks, two_groups
+from benchmarks.network_groups import compared, paired_groups, real_groups, two_blocks, two_groups
 from benchmarks.networks import HARDSHIPS, one_network
+from cotaxa import network
 
 
 def mean_of(trial, runs):
@@ -114,3 +115,26 @@ def test_the_smallest_detectable_size_allows_for_negative_edges_among_many_zeros
     community = Community("none", taxa=20, absent=0.7)
     found = mean_of(lambda rng: simulations.stated_reach(community, -1, margins, rng), 40).edges
     assert found > 0.6
+
+
+def test_real_subjects_dealt_to_arms_do_not_make_networks_differ(shared):
+    counts, about = (
+        pd.read_csv(shared / "data/studies/hmp2-ibd" / name, sep="\t", index_col=0)
+        for name in ("table.tsv.gz", "metadata.tsv")
+    )
+    counts = counts.iloc[:, :60].loc[lambda rows: rows.sum(axis=1) > 0]
+    subject = about.loc[counts.index, "subject"]
+    p = []
+    for seed in range(8):
+        arm = subject.isin(np.random.default_rng(seed).permutation(np.array(subject.unique()))[:65])
+        found = network(counts, subject=subject, group=arm.rename("arm"), splits=1, rng=0)
+        p.append(found.comparisons.at[0, "p"])
+    assert (np.array(p) <= 0.05).sum() <= 1
+
+
+def test_networks_of_groups_of_subjects_are_still_told_apart(margins):
+    each = Community(taxa=30, subjects=(5,) * 30)
+    rng, subject = np.random.default_rng(0), pd.Series(np.arange(300) // 5)
+    own, truths = each.margins(margins, rng), [each.truth(rng), each.truth(rng)]
+    tables = [each.draw(truth, own, margins, rng).counts for truth in truths]
+    assert compared(tables, truths[0].partial - truths[1].partial, subject)["rejected"]

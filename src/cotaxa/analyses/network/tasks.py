@@ -62,9 +62,8 @@ def network_tasks(
         fit = _fitted(own, Dependence.of_group(own.residuals, shared))
         draws = (rng_for(seed, "network", name, number) for number in numbers)
         splits = [fit.split(rng, settings.fdr, shared) for rng in draws]
-        return GroupResult(
-            name, fit.estimate, Dependence.under(own.residuals, shared).partial, splits
-        )
+        comparable = Dependence.under(own.residuals, shared).over_clusters()
+        return GroupResult(name, fit.estimate, comparable, splits)
 
     tasks: list[Callable[[], TaskResult]] = [partial(WholeResult, whole.estimate, scored)]
     if every.design.time is not None:

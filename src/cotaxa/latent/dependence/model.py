@@ -73,15 +73,23 @@ class Dependence:
     @cached_property
     def partial(self) -> Partial:
         residuals, found = self.residuals, self.regressions
-        standard = residuals.values / residuals.spread
-        errors = standard - standard @ found.coefficients.T
-        adjusted = found.adjusted(self.adjustment.prior)[: self._axes.shape[1]]
-        places = standard @ self._axes
-        effects = residuals.design_effects(errors, errors, places, adjusted)
+        standard, errors = residuals.values / residuals.spread, self._errors
+        adjusted, places = self._adjusted, standard @ self._axes
         loadings = standard.T @ places / (len(places) * places.std(axis=0) + 1e-12)
         loadings *= self.adjustment.components.common
         curved = CURVATURE * (loadings * adjusted @ loadings.T) ** 2
-        return Partial.of(found, residuals, effects, skewness(errors), curved)
+        return Partial.of(found, residuals, self._design_effects, skewness(errors), curved)
+
+    def over_clusters(self) -> Partial:
+        """`partial`, whose sampling error allows each cluster a correlation of its own."""
+        found, residuals = self.partial, self.residuals
+        if not residuals.clusters:
+            return found
+        ends = pairs(len(residuals.spread))
+        scatters = [residuals.scatter_of_correlations(self._errors, c) for c in residuals.clusters]
+        excess, allowed = np.max(scatters, axis=0)[ends], self._design_effects[ends]
+        widening = np.sqrt(np.maximum(excess / allowed * residuals.samples / residuals.freedom, 1))
+        return found._replace(sampling_error=found.sampling_error * widening)
 
     @property
     def effective_samples(self) -> float:
@@ -116,6 +124,20 @@ class Dependence:
         shown = order[matters[order]] if self.given_gradients is None else order
         signs = np.sign(loadings[np.abs(loadings).argmax(axis=0), np.arange(number)])
         return (places * signs)[:, shown], (loadings * signs)[:, shown]
+
+    @cached_property
+    def _design_effects(self) -> Array:
+        errors, places = self._errors, self.residuals.values / self.residuals.spread @ self._axes
+        return self.residuals.design_effects(errors, errors, places, self._adjusted)
+
+    @property
+    def _adjusted(self) -> Array:
+        return self.regressions.adjusted(self.adjustment.prior)[: self._axes.shape[1]]
+
+    @cached_property
+    def _errors(self) -> Array:
+        standard = self.residuals.values / self.residuals.spread
+        return np.asarray(standard - standard @ self.regressions.coefficients.T)
 
     @property
     def _axes(self) -> Array:
