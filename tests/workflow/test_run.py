@@ -240,4 +240,4 @@ def test_odd_names_stay_text_on_the_page(page, run):
 def test_the_search_gathers_what_the_stages_know_of_a_taxon(page, run):
     page.get_by_label("Find a taxon").fill("bold")
     page.keyboard.press("Enter")
-    assert run.odd_names[1] in page.locator("dialog .partners").first.inner_text()
+    assert run.odd_names[1] in page.locator("dialog .partners:visible").first.inner_text()
