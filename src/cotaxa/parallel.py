@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
-import joblib
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -51,11 +50,16 @@ def run_tasks(tasks: Sequence[Callable[[], T]], description: str, *, threads: in
     >>> run_tasks([lambda: 1, lambda: 2], "Counting")
     [1, 2]
     """
+    if (workers := min(threads, len(tasks))) <= 1:
+        with threadpool_limits(1):
+            return [task() for task in progress(tasks, description)]
+    import joblib  # slow to import
+
     # Processes, since threads would share one interpreter's lock, and joblib's forking backend
     # cannot send closures. Arrays are copied: numba would compile again for a read-only map.
     with threadpool_limits(1), joblib.parallel_config("loky", inner_max_num_threads=1):
         results = joblib.Parallel(
-            max(1, min(threads, len(tasks))),
+            workers,
             return_as="generator",
             batch_size=1,
             max_nbytes=None,

@@ -1,14 +1,13 @@
 """What is refused before any job starts, because the run would harm a file that is not its own."""
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 from cotaxa.analyses.registry import ANALYSES
 from cotaxa.errors import CotaxaError
 from cotaxa.workflow.config import Config, downloads, local_files, own_stages, whole_of, with_parts
 from cotaxa.workflow.layout import REPORT_FILES, STUDY_FILES, TABLE_FILES
-from cotaxa.workflow.records import read_records, table_folders
+from cotaxa.workflow.records import read_records, refuse_others_files, table_folders
 
 INDEX_MARK = b'<p class="kicker">cotaxa</p>'
 
@@ -31,18 +30,6 @@ def check_results(config: Config, name: str, results: Path) -> None:
         planned += [file for stage in own_stages(dataset) for file in ANALYSES[stage].outputs]
         planned += [f"source/{file}" for file in STUDY_FILES if "study" in dataset]
         refuse_others_files(results / part, (each for each in planned if not each.endswith("/")))
-
-
-def refuse_others_files(folder: Path, names: Iterable[str]) -> None:
-    """Refuse to go on if a file that cotaxa did not make has one of these names."""
-    # In this order, since another job records a file before it moves it here.
-    present = [name for name in names if os.path.lexists(folder / name)]
-    made = {name for record in read_records(folder).values() for name in record.files}
-    for name in present:
-        if name not in made:
-            raise CotaxaError(
-                f"{folder / name} would be replaced, and cotaxa did not make it. Rename or move it."
-            )
 
 
 def check_index(page: Path) -> None:

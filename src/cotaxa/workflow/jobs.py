@@ -1,5 +1,6 @@
 """What every job does around its work: logging, handing results on, and surviving a failure."""
 
+import gc
 import logging
 import os
 import pickle
@@ -39,6 +40,9 @@ def running(log: PathLike) -> Iterator[Path]:
     """
     folder = Path(log).parents[1]
     os.environ.update(ONE_THREAD)  # for libraries still to be loaded
+    # Python's search for cycles took a quarter of a job: in the libraries' objects, and at exit.
+    gc.freeze()
+    gc.set_threshold(100_000)
     try:
         if folder.parent.name == TABLES:
             claim(folder.parents[1])
@@ -55,6 +59,7 @@ def running(log: PathLike) -> Iterator[Path]:
         with suppress(OSError), Path(log).open("a", encoding="utf-8") as stream:
             print(message, file=stream)
         sys.exit(message)
+    gc.freeze()
 
 
 @contextmanager

@@ -11,9 +11,15 @@ from pathlib import Path
 from cotaxa.files import write_text
 from cotaxa.workflow import released
 from cotaxa.workflow.digests import file_digest
-from cotaxa.workflow.guards import refuse_others_files
 from cotaxa.workflow.layout import EARLIER, FILES, INDEX, RECORD, RECORDS
-from cotaxa.workflow.records import UNKNOWN, Record, read_records, table_digest, table_folders
+from cotaxa.workflow.records import (
+    UNKNOWN,
+    Record,
+    read_records,
+    refuse_others_files,
+    table_digest,
+    table_folders,
+)
 
 
 def publish(work: Path, folder: Path, step: str, digest: str) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -70,6 +70,18 @@ def read_records(folder: Path) -> dict[str, Record]:
             "name, or work in another folder."
         )
     return {}
+
+
+def refuse_others_files(folder: Path, names: Iterable[str]) -> None:
+    """Refuse to go on if a file that cotaxa did not make has one of these names."""
+    # In this order, since another job records a file before it moves it here.
+    present = [name for name in names if os.path.lexists(folder / name)]
+    made = {name for record in read_records(folder).values() for name in record.files}
+    for name in present:
+        if name not in made:
+            raise CotaxaError(
+                f"{folder / name} would be replaced, and cotaxa did not make it. Rename or move it."
+            )
 
 
 def claim(folder: Path) -> None:
