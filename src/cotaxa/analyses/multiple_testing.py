@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
-from scipy.stats import false_discovery_control, norm
 
 from cotaxa.arrays import Array
 
@@ -31,6 +30,8 @@ def q_values(p: Array, weights: Array | float = 1.0) -> Array:
     >>> q_values(np.array([0.04, 0.01, 0.9])).round(2).tolist()
     [0.06, 0.03, 0.9]
     """
+    from scipy.stats import false_discovery_control  # slow to import
+
     return np.asarray(false_discovery_control(np.minimum(p / weights, 1)))
 
 
@@ -41,6 +42,8 @@ def _densities(z: Array, least: int) -> tuple[Array, Array]:
     by EM, and need not be symmetric. The fit is to a fine histogram, so its time does not grow
     with the number of tests.
     """
+    from scipy.stats import norm  # slow to import
+
     means = np.r_[-LARGEST_MEAN : 1 - least, 0, least : LARGEST_MEAN + 1]
     places = np.rint(np.interp(z, _GRID, np.arange(_GRID.size))).astype(np.int64)
     used, counts = np.unique(places, return_counts=True)

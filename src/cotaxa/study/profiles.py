@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from cotaxa.arrays import Array
 from cotaxa.tables.table import Table
@@ -45,6 +44,8 @@ def nearness(residuals: Array) -> float:
 
 
 def _scores(matrix: sparse.csr_array) -> tuple[Array, Array]:
+    from scipy.stats import rankdata  # slow to import
+
     samples, taxa = matrix.shape
     present = np.bincount(matrix.indices, minlength=taxa)
     commonest = np.argsort(-present, kind="stable")[:MOST_TAXA]

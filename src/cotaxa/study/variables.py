@@ -10,7 +10,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.interpolate import CubicSpline
 
 from cotaxa.arrays import Array, BoolArray, IntArray
 
@@ -117,6 +116,8 @@ def _independent(values: Array, subjects: IntArray) -> int:
 
 def _spline(values: Array, affordable: int, subjects: IntArray) -> tuple[Array, Array]:
     """Knots at all the values if they are few and `affordable`, or else at quantiles."""
+    from scipy.interpolate import CubicSpline  # slow to import
+
     knots = np.unique(values)
     if knots.size > min(affordable, MOST_VISITS):
         count = np.clip(_independent(values, subjects) // VALUES_PER_KNOT, 2, MOST_KNOTS)

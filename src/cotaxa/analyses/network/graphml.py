@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import networkx as nx
 import pandas as pd
 
 from cotaxa.analyses.network.result import Network
@@ -17,6 +16,8 @@ NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 def write_graphml(found: Network | None, table: Table, path: Path) -> None:
     """Every taxon tested, and the selected edges. `weight` is positive, as Gephi needs."""
+    import networkx as nx  # slow to import
+
     graph = nx.Graph()
     if found is not None:
         ids = {taxon: _xml(taxon) for taxon in found.taxa}

@@ -5,9 +5,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components, shortest_path
 from scipy.spatial.distance import cdist
-from scipy.stats import rankdata
 
 from cotaxa.analyses.network.result import Network
+from cotaxa.analyses.ranks import midranks
 from cotaxa.arrays import Array
 
 ELSEWHERE = 2.5
@@ -51,7 +51,7 @@ def positions(found: Network | None) -> pd.DataFrame:
 
 def evened(points: Array) -> Array:
     """The points in the unit square, with crowded stretches of each axis opened up."""
-    mixed = _in_unit_square(points) + _in_unit_square(rankdata(points, axis=0))
+    mixed = _in_unit_square(points) + _in_unit_square(midranks(points.T).T)
     return _in_unit_square(mixed)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy.special import pdtrc
@@ -38,6 +37,8 @@ class Roles(NamedTuple):
 
 
 def _roles(taxa: pd.Index, edges: EdgeList) -> Roles:
+    import networkx as nx  # slow to import
+
     ends = np.array(pairs(len(taxa)))[:, edges.places]
     degree = np.bincount(ends.ravel(), minlength=len(taxa))
     module = np.zeros(len(taxa), np.int64)

@@ -6,7 +6,6 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.optimize import nnls
 
 from cotaxa.arrays import Array, IntArray
 from cotaxa.study.design import Design
@@ -47,6 +46,8 @@ def variance_ratios(levels: Sequence[IntArray], basis: Array, values: Array) -> 
     These are moment estimates. With M the projection away from the orthonormal `basis`, the squares
     of a level's residual sums Z_k' M y have the mean sum_l s_l |Z_k' M Z_l|^2.
     """
+    from scipy.optimize import nnls  # slow to import
+
     if not levels:
         return np.empty(0)
     residuals = values - basis @ (basis.T @ values)

@@ -4,7 +4,6 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 from scipy.special import expit, ndtri
 
 from cotaxa.arrays import Array, IntArray
@@ -120,6 +119,8 @@ def before_closure(
 
 def _rising(curves: Array) -> Array:
     """The nearest curves that never fall. Each keeps its mean, so that the rounds do not drift."""
+    from scipy.optimize import isotonic_regression  # slow to import
+
     # Set far enough apart, all curves are one rising sequence, and one call does for them all.
     steps = (np.ptp(curves) + 1) * np.arange(len(curves))[:, None]
     weights = np.tile(np.exp(-(KNOTS**2) / 2) + 0.01, len(curves))

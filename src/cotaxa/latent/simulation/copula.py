@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_expit, ndtri
-from scipy.stats import rankdata
 
 from cotaxa.arrays import Array, IntArray
 from cotaxa.latent.scores.margins import KNOTS
@@ -52,6 +51,8 @@ def fit_copula(
     clusters: int | None,
 ) -> CopulaFit:
     """Fit so many `gradients` and `clusters`, or as many as the data show."""
+    from scipy.stats import rankdata  # slow to import
+
     (n, taxa), seen = counts.shape, np.flatnonzero(counts.any(axis=0))
     shares, depths = true_shares(counts[:, seen]), counts.sum(axis=1)
     labels = find_clusters(Terms.of(regressors).residuals(shares.scores), clusters, rng)

@@ -4,8 +4,11 @@ The scores are split into residuals within subjects and between them, whose depe
 that of any table is, and lagged coefficients.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,10 +16,12 @@ from cotaxa.arrays import Array, IntArray
 from cotaxa.latent.dependence.partial import LEAST_SIGNAL
 from cotaxa.latent.residuals import Residuals
 from cotaxa.latent.scores import Scores
-from cotaxa.latent.time.kalman import Dynamics, fit_dynamics, response
 from cotaxa.latent.time.lags import Lags, fit_lags
 from cotaxa.latent.time.visits import Visits
 from cotaxa.latent.whitening import means_by
+
+if TYPE_CHECKING:
+    from cotaxa.latent.time.kalman import Dynamics
 
 FEWEST_LAGGED_STEPS = 20
 RESPONSE_DECAYS = (0.3, 0.8)
@@ -38,8 +43,10 @@ class Series:
     trend_share: Array
 
     @classmethod
-    def fit(cls, scores: Scores, visits: Visits, trend: Array, covariates: Array) -> "Series":
+    def fit(cls, scores: Scores, visits: Visits, trend: Array, covariates: Array) -> Series:
         """Take out the trend and the covariates, and fit each taxon's own dynamics."""
+        from cotaxa.latent.time.kalman import fit_dynamics  # slow to import
+
         scores = scores._replace(
             values=visits.pool(scores.values),
             scale=visits.pool(scores.scale),
@@ -154,6 +161,8 @@ class Series:
 
     def _response(self, values: Array, target: Dynamics) -> Array:
         """What each taxon's past would add to the `_errors` of `target`, at a coefficient of 1."""
+        from cotaxa.latent.time.kalman import response  # slow to import
+
         gaps = self.visits.gaps
         levels = self.dynamics.filter(values, gaps).levels
         moved = response(values, gaps, np.clip(target.decay, *RESPONSE_DECAYS), levels, target)

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.interpolate import BSpline
 
 from cotaxa.arrays import Array, BoolArray, IntArray
 from cotaxa.latent.whitening import means_by
@@ -106,6 +105,8 @@ class Visits:
 
 def linear_spline(times: Array, knots: int) -> Array:
     """Hat functions at quantiles of `times`, or at every time if there are no more than `knots`."""
+    from scipy.interpolate import BSpline  # slow to import
+
     at = np.unique(times)
     if at.size < 2:
         return np.ones((times.size, 1))
