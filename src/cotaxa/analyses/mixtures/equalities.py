@@ -10,7 +10,7 @@ from cotaxa.errors import CotaxaError
 from cotaxa.families.base import Data, Taxon
 from cotaxa.families.composition import as_counts
 from cotaxa.families.counts.dirichlet_cells import Cells
-from cotaxa.families.counts.mixture.em import normalise
+from cotaxa.families.counts.mixture.em import MixtureParameters, log_joint, normalise
 from cotaxa.families.counts.mixture.model import DMMixture
 from cotaxa.parallel import run_tasks
 from cotaxa.seeds import Seed, rng_for, root_seed
@@ -90,7 +90,7 @@ def find_equalities(
     if population < 1 or (generations is not None and generations < 1):
         raise CotaxaError("population and generations must be 1 or more.")
     cells, seed = Cells.of(as_counts(counts, mixture.taxa)[0]), root_seed(rng)
-    memberships, _ = normalise(mixture.joint(cells))
+    memberships, _ = normalise(log_joint(cells, MixtureParameters(mixture.weights, mixture.alpha)))
 
     def partition(g: int) -> tuple[list[list[int]], float, float, list[float]]:
         gains = BlockGains(cells, mixture.alpha[g], memberships[g])

@@ -5,7 +5,7 @@ import numpy as np
 from cotaxa.arrays import Array, IntArray
 from cotaxa.families.counts.dirichlet_cells import Cells, log_coefficients
 from cotaxa.families.counts.mixture.em import MixtureEM, log_joint, normalise
-from cotaxa.families.counts.mixture.search import QUICK, search
+from cotaxa.families.counts.mixture.search import QUICK, ladder
 
 
 def heldout_logliks(
@@ -14,8 +14,8 @@ def heldout_logliks(
     """`(max_k, held-out samples)` log probabilities; not a number where k is too large to fit."""
     em, cells = MixtureEM(training), Cells.of(heldout)
     logliks = np.full((max_k, len(heldout)), np.nan)
-    for k in range(1, min(max_k, len(training)) + 1):
-        logliks[k - 1] = normalise(log_joint(cells, search(em, k, rng, QUICK).parameters))[1]
+    for row, fit in enumerate(ladder(em, range(1, min(max_k, len(training)) + 1), rng, QUICK)):
+        logliks[row] = normalise(log_joint(cells, fit.parameters))[1]
     logliks += log_coefficients(heldout)
     return logliks
 
@@ -27,8 +27,9 @@ def recovery(
 
     Both mixtures place all the samples.
     """
-    refitted = search(MixtureEM(half), min(k, len(half)), rng, QUICK).parameters
-    again = log_joint(everyone, refitted).argmax(axis=0)
+    size = min(k, len(half))
+    [refitted] = ladder(MixtureEM(half), range(size, size + 1), rng, QUICK)
+    again = log_joint(everyone, refitted.parameters).argmax(axis=0)
     both = np.bincount(clusters * k + again, minlength=k * k).reshape(k, k)
     either = both.sum(axis=0) + both.sum(axis=1, keepdims=True) - both
     best: Array = (both / np.maximum(either, 1)).max(axis=1)

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from cotaxa.analyses import monte_carlo
 from cotaxa.analyses.clustering import clustering_indices, cut_indices, spectral_axes
 from cotaxa.analyses.mixtures.continuum import Continuum
-from cotaxa.analyses.monte_carlo import tail_share
+from cotaxa.analyses.monte_carlo import FIRST_LOOK, settled, tail_share
 from cotaxa.analyses.ranks import midranks, paired_taxa
 from cotaxa.arrays import Array, IntArray
 from cotaxa.families.composition import closure
@@ -50,12 +49,12 @@ def separation_test(counts: IntArray, subjects: IntArray, rng: np.random.Generat
         return Separation(np.nan, np.nan, np.empty(0), len(rows))
     scores = normal_scores(counts[rows], rng)
     continuum, found = Continuum(scores, rng), [_indices(scores, rng)]
-    for look in monte_carlo.looks(REPLICATES):
+    for look in range(FIRST_LOOK, REPLICATES + 1, 20):
         while len(found) <= look:
             found.append(_indices(continuum.sample(rng), rng))
         ordinations = (_standardised(np.array(each)) for each in zip(*found, strict=True))
         z = np.sum([each.max(axis=1) for each in ordinations], axis=0).min(axis=1)
-        if monte_carlo.settled(int((z[1:] >= z[0]).sum()), look):
+        if settled(int((z[1:] >= z[0]).sum()), look):
             break
     return Separation(float(tail_share(z[0], z[1:])), float(z[0]), z[1:], len(rows))
 

@@ -29,9 +29,9 @@ from cotaxa.families.composition import as_amounts
 from cotaxa.families.counts.dirichlet_cells import Cells, log_coefficients
 from cotaxa.families.counts.dirichlet_multinomial import typical_depths
 from cotaxa.families.counts.mixture.criteria import Criteria, criteria
-from cotaxa.families.counts.mixture.em import MixtureEM, MixtureParameters, normalise
-from cotaxa.families.counts.mixture.model import DMMixture, check_k
-from cotaxa.families.counts.mixture.search import search
+from cotaxa.families.counts.mixture.em import MixtureEM, MixtureParameters, log_joint, normalise
+from cotaxa.families.counts.mixture.model import DMMixture, check_k, in_order
+from cotaxa.families.counts.mixture.search import THOROUGH, ladder
 from cotaxa.parallel import run_tasks
 from cotaxa.seeds import Seed, rng_for, root_seed
 from cotaxa.study.dataset import Dataset
@@ -179,7 +179,9 @@ class TypeSearch:
         table, design, counts = self.dataset.table, self.dataset.design, self.counts
         selection, mixture, separation = self._choose(results)
         k, cells = mixture.k, Cells.of(counts)
-        memberships = normalise(mixture.joint(cells))[0].T
+        memberships = normalise(
+            log_joint(cells, MixtureParameters(mixture.weights, mixture.alpha))
+        )[0].T
         labels = memberships.argmax(axis=1)
 
         def resample(number: int) -> Array:
@@ -246,13 +248,13 @@ class TypeSearch:
         few_repeated = self.dataset.design.n_units < min(FEWEST_TO_CUT, len(subjects))
         if few_repeated and separation.pvalue > LEVEL and not self.settings.k:
             k = 1
-        mixture = DMMixture.ordered(best[k - 1][1], self.taxa, typical_depths(self.counts))
+        mixture = DMMixture(*in_order(best[k - 1][1]), self.taxa, typical_depths(self.counts))
         return selection.assign(chosen=selection["k"] == k), mixture, separation
 
     def _start(self, number: int) -> Start:
         em, coefficient = MixtureEM(self.counts), float(log_coefficients(self.counts).sum())
-        sizes = range(1, self._largest_k + 1)
-        fits = (search(em, k, rng_for(self.seed, "mixture", number, k)) for k in sizes)
+        rng = rng_for(self.seed, "mixture", number)
+        fits = ladder(em, range(1, self._largest_k + 1), rng, THOROUGH)
         return [(criteria(em.cells, fit, coefficient), fit.parameters) for fit in fits]
 
     def _fold(self, number: int) -> Array:

@@ -23,7 +23,7 @@ from cotaxa.families.counts.dirichlet_multinomial import (
 )
 from cotaxa.families.counts.mixture.criteria import criteria
 from cotaxa.families.counts.mixture.em import MixtureEM, MixtureParameters, log_joint, normalise
-from cotaxa.families.counts.mixture.search import QUICK, ROUGH, search
+from cotaxa.families.counts.mixture.search import QUICK, ROUGH, THOROUGH, ladder, search
 from cotaxa.families.probability.events import Box, Probability, of_mixture
 from cotaxa.seeds import Seed
 
@@ -100,46 +100,21 @@ class DMMixture(CountModel):
         array([0.7, 0.3])
         """
         counts, taxa = as_counts(y)
-        tried = range(1, min(MAX_K, len(counts)) + 1) if k is None else [check_k(k, len(counts))]
         em, generator = MixtureEM(counts), np.random.default_rng(rng)
         with threadpool_limits(1):
-            fits = [search(em, each, generator) for each in tried]
-        if k is None:
-            fits = [fits[np.nanargmin([criteria(em.cells, fit, 0).laplace for fit in fits])]]
-        return cls.ordered(fits[0].parameters, taxa, typical_depths(counts))
-
-    @classmethod
-    def ordered(cls, found: MixtureParameters, taxa: Sequence[Taxon], depths: IntArray) -> Self:
-        """The mixture with the heaviest component first. Mean shares settle a tie.
-
-        Parameters
-        ----------
-        found : (weights, alpha)
-            Of shapes (k,) and (k, n_taxa).
-        taxa : list
-            The taxa's ids.
-        depths : array
-            The depths that `sample` draws from.
-
-        Returns
-        -------
-        DMMixture
-
-        Examples
-        --------
-        >>> found = MixtureParameters(np.array([0.2, 0.8]), np.array([[1.0, 2.0], [3.0, 1.0]]))
-        >>> DMMixture.ordered(found, [0, 1], np.array([100])).weights
-        array([0.8, 0.2])
-        """
-        order = np.lexsort((*-closure(found.alpha).T[::-1], -found.weights.round(9)))
-        return cls(closure(found.weights[order]), found.alpha[order], taxa, depths)
+            if k is None:
+                fits = ladder(em, range(1, min(MAX_K, len(counts)) + 1), generator, THOROUGH)
+                best = fits[np.nanargmin([criteria(em.cells, fit, 0).laplace for fit in fits])]
+            else:
+                best = search(em, check_k(k, len(counts)), generator)
+        return cls(*in_order(best.parameters), taxa, typical_depths(counts))
 
     def refit(self, y: Data, *, rng: Seed = None) -> Self:
-        # Afresh, with one small population, as in the folds of `find_types`.
+        # Afresh, with one small population.
         counts, taxa = as_counts(y)
         k, generator = check_k(self.k, len(counts)), np.random.default_rng(rng)
-        found = search(MixtureEM(counts), k, generator, QUICK).parameters
-        return self.ordered(found, taxa, typical_depths(counts))
+        [found] = ladder(MixtureEM(counts), range(k, k + 1), generator, QUICK._replace(patience=1))
+        return type(self)(*in_order(found.parameters), taxa, typical_depths(counts))
 
     def reestimate(self, y: Data, *, rng: Seed = None) -> Self:
         # From this mixture, so that each component keeps its number.
@@ -161,7 +136,7 @@ class DMMixture(CountModel):
 
     def logpdf(self, y: Data) -> Array:
         counts, _ = as_counts(y, self.taxa)
-        return normalise(self.joint(Cells.of(counts)))[1] + log_coefficients(counts)
+        return self._placed(counts)[1] + log_coefficients(counts)
 
     logpmf = logpdf
 
@@ -183,27 +158,7 @@ class DMMixture(CountModel):
         >>> DMMixture([0.5, 0.5], [[20, 1], [1, 20]]).memberships([[5, 95]]).round(2)
         array([[0., 1.]])
         """
-        return normalise(self.joint(Cells.of(as_counts(y, self.taxa)[0])))[0].T
-
-    def joint(self, cells: Cells) -> Array:
-        """The log probability of each component together with each sample's counts.
-
-        Parameters
-        ----------
-        cells : Cells
-            The indexed counts.
-
-        Returns
-        -------
-        ndarray of shape (k, n_samples)
-            Without the multinomial coefficients.
-
-        Examples
-        --------
-        >>> np.exp(DMMixture([1.0], [[1, 1]]).joint(Cells.of(np.array([[1, 0]])))).round(3)
-        array([[0.5]])
-        """
-        return log_joint(cells, MixtureParameters(self.weights, self.alpha))
+        return self._placed(as_counts(y, self.taxa)[0])[0].T
 
     def sample(self, n: int, rng: Seed = None, *, depths: ArrayLike | None = None) -> IntArray:
         generator = np.random.default_rng(rng)
@@ -226,11 +181,20 @@ class DMMixture(CountModel):
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         return cls(fields["weights"], fields["alpha"], fields["taxa"], fields["depths"])
 
+    def _placed(self, counts: IntArray) -> tuple[Array, Array]:
+        return normalise(log_joint(Cells.of(counts), MixtureParameters(self.weights, self.alpha)))
+
     def _probability(self, box: Box, rng: np.random.Generator, effort: float = 1.0) -> Probability:
         components = [DirichletMultinomial(alpha, self.taxa, self.depths) for alpha in self.alpha]
         return of_mixture(
             self.weights, [each._probability(box, rng, effort) for each in components]
         )
+
+
+def in_order(found: MixtureParameters) -> MixtureParameters:
+    """The heaviest component first. Mean shares settle a tie."""
+    order = np.lexsort((*-closure(found.alpha).T[::-1], -found.weights.round(9)))
+    return MixtureParameters(closure(found.weights[order]), found.alpha[order])
 
 
 def check_k(k: object, samples: int) -> int:

@@ -34,13 +34,16 @@ def subsample_start(em: MixtureEM, fit: Mode, rng: np.random.Generator) -> Mixtu
     return _anneal(em, start, 0.3 ** rng.random(), 8)
 
 
-def split_start(em: MixtureEM, fit: Mode, rng: np.random.Generator) -> MixtureParameters:
-    """One component cut in two, and another dropped: most often one that is hardly missed."""
+def split_start(
+    em: MixtureEM, fit: Mode, rng: np.random.Generator, *, grow: bool = False
+) -> MixtureParameters:
+    """One component cut in two and, unless to `grow`, another dropped: often one hardly missed."""
     weights, alpha = fit.parameters
     memberships, chosen = fit.memberships, _draw(weights, 0.5, rng)
     halves = _halves(em, alpha[chosen], memberships[chosen] + 1e-12, rng)
     others = [g for g in np.argsort(_loss_without(memberships)) if g != chosen]
-    del others[(rng.geometric(0.5) - 1) % len(others)]
+    if not grow:
+        del others[(rng.geometric(0.5) - 1) % len(others)]
     start = _joined(MixtureParameters(weights[others], alpha[others]), halves)
     return _anneal(em, start, 0.3 ** rng.random(), 10)
 
@@ -62,13 +65,13 @@ def outlier_start(em: MixtureEM, fit: Mode, rng: np.random.Generator) -> Mixture
     return _anneal(em, _joined(MixtureParameters(weights[others], alpha[others]), added), 1.0, 4)
 
 
-def crossover_start(
-    em: MixtureEM, first: Mode, second: Mode, rng: np.random.Generator
+def pooled_start(
+    em: MixtureEM, k: int, fits: list[Mode], rng: np.random.Generator
 ) -> MixtureParameters:
-    """The components of two optima, pooled, and thinned by dropping the least missed in turn."""
-    weights, alpha = _joined(first.parameters, second.parameters)
-    joint, kept = np.vstack((first.joint, second.joint)), list(range(len(weights)))
-    while len(kept) > len(first.joint):
+    """The components of some optima, thinned to `k` by dropping the least missed in turn."""
+    weights, alpha = _joined(*(fit.parameters for fit in fits))
+    joint, kept = np.vstack([fit.joint for fit in fits]), list(range(len(weights)))
+    while len(kept) > k:
         loss = _loss_without(normalise(joint[kept])[0]) * rng.lognormal(0, 0.3, len(kept))
         del kept[loss.argmin()]
     return _anneal(em, _joined(MixtureParameters(weights[kept], alpha[kept])), 0.5, 8)

@@ -1,5 +1,6 @@
 """The search for a mixture's highest mode: a few distinct optima, varied until none improves."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,8 @@ from cotaxa.families.counts.mixture.em import MixtureEM, MixtureParameters, Mode
 
 SEARCHED_SAMPLES = 1000
 """A larger table is searched on this many of its samples, and the result climbs on them all."""
-MANY_CELLS = 1_000_000
-"""A table with this many non-zero cells gets one island, to bound the time."""
+ISLANDS = 3
+"""Populations that evolve apart. One alone may fill up with variants of a poor optimum."""
 ROUGH = 3e-4
 """The tolerance of the log posterior within the search, for each sample."""
 SAME_BASIN = 0.93
@@ -18,46 +19,75 @@ SAME_BASIN = 0.93
 
 
 class Effort(NamedTuple):
-    islands: int
-    """Populations that evolve apart. One alone may fill up with variants of a poor optimum."""
     population: int
     patience: int
     """Moves in a row without a new best before stopping, for each component after the first."""
+    tries: int
+    """Of each later kind of start: from the next larger k, and around an outlier."""
     tolerance: float
 
 
-THOROUGH = Effort(islands=3, population=6, patience=2, tolerance=1e-6)
-QUICK = Effort(islands=1, population=3, patience=1, tolerance=ROUGH)
+THOROUGH = Effort(population=6, patience=2, tries=2, tolerance=1e-6)
+QUICK = Effort(population=3, patience=0, tries=1, tolerance=ROUGH)
 """For the many refits of cross-validation and resampling."""
 
 
-def search(em: MixtureEM, k: int, rng: np.random.Generator, effort: Effort = THOROUGH) -> Mode:
+def search(em: MixtureEM, k: int, rng: np.random.Generator) -> Mode:
     """The highest posterior mode with `k` components that one random search finds."""
-    n = em.cells.samples
-    if k == 1:
-        return em.step(MixtureParameters(np.ones(1), em.single[None]))[0]
     winners: list[Mode] = []
-    for _ in range(effort.islands if len(em.cells.slots) < MANY_CELLS else 1):
-        winners = _admit(winners, _island(em, k, rng, effort))
-    best = winners[0] if len(winners) == 1 else _evolve(em, winners, rng, effort)
-    return em.climb(best.parameters, effort.tolerance * n)
+    for _ in range(ISLANDS):
+        [winner] = ladder(em, range(k, k + 1), rng, THOROUGH._replace(tolerance=ROUGH))
+        winners = _admit(winners, winner)
+    best = winners[0] if len(winners) == 1 else _evolve(em, winners, rng, THOROUGH)
+    return em.climb(best.parameters, THOROUGH.tolerance * em.cells.samples)
 
 
-def _island(em: MixtureEM, k: int, rng: np.random.Generator, effort: Effort) -> Mode:
-    """The winner of one population of fresh starts."""
-    n = em.cells.samples
-    if n > (searched := max(SEARCHED_SAMPLES, 20 * k)):
+def ladder(em: MixtureEM, sizes: range, rng: np.random.Generator, effort: Effort) -> list[Mode]:
+    """A high mode for each number of components in `sizes`.
+
+    Each is a start for its neighbours, with one component split or dropped. That finds in a quarter
+    of the time what a `search` for each would.
+    """
+    n, part = em.cells.samples, em
+    if n > (searched := max(SEARCHED_SAMPLES, 20 * sizes[-1])):
         part = MixtureEM(em.counts[rng.choice(n, searched, replace=False)])
-        best = em.climb(_island(part, k, rng, effort).parameters, ROUGH * n)
-        for _ in range(effort.patience):  # the part may have missed a small component
-            fit = em.climb(moves.outlier_start(em, best, rng), ROUGH * n, best.posterior)
-            best = fit if fit.posterior > best.posterior else best
-        return best
-    population: list[Mode] = []
-    for number in range(effort.population):
-        start = (moves.annealed_start if number % 3 == 1 else moves.kmeans_start)(em, k, rng)
-        population = _admit(population, em.climb(start, ROUGH * n))
-    return _evolve(em, population, rng, effort)
+    found: list[Mode] = []
+    for k in sizes:
+        population: list[Mode] = []
+        for start in _founders(part, k, found[-1] if found else None, rng, effort.population):
+            population = _admit(population, part.climb(start, ROUGH * part.cells.samples))
+        found.append(_evolve(part, population, rng, effort))
+    for place in reversed(range(len(found) - 1)):
+        for _ in range(effort.tries * (sizes[place] > 1)):
+            start = moves.pooled_start(part, sizes[place], [found[place + 1]], rng)
+            found[place] = _better(part, found[place], start)
+    if part is not em:
+        found = [em.climb(fit.parameters, ROUGH * n) for fit in found]
+        for place, k in enumerate(sizes):
+            for _ in range(effort.tries * (k > 1)):  # the part may have missed a small component
+                found[place] = _better(em, found[place], moves.outlier_start(em, found[place], rng))
+    if effort.tolerance < ROUGH:
+        found = [em.climb(fit.parameters, effort.tolerance * n) for fit in found]
+    return found
+
+
+def _founders(
+    em: MixtureEM, k: int, below: Mode | None, rng: np.random.Generator, count: int
+) -> Iterator[MixtureParameters]:
+    """Fresh starts, and every other one from the mode with one component fewer."""
+    if k == 1:
+        yield MixtureParameters(np.ones(1), em.single[None])
+        return
+    for number in range(count):
+        if below is not None and number % 2 == 0:
+            yield moves.split_start(em, below, rng, grow=True)
+        else:
+            yield (moves.annealed_start if number % 3 == 2 else moves.kmeans_start)(em, k, rng)
+
+
+def _better(em: MixtureEM, fit: Mode, start: MixtureParameters) -> Mode:
+    other = em.climb(start, ROUGH * em.cells.samples, fit.posterior)
+    return other if other.posterior > fit.posterior else fit
 
 
 def _evolve(
@@ -86,7 +116,9 @@ def _move(
     if turn % 16 == 3:
         return moves.outlier_start(em, population[0], rng)
     if turn % 2 == 0 and others:
-        return moves.crossover_start(em, parent, others[rng.integers(len(others))], rng)
+        return moves.pooled_start(
+            em, len(parent.joint), [parent, others[rng.integers(len(others))]], rng
+        )
     return moves.split_start(em, parent, rng)
 
 
