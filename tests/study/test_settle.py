@@ -92,6 +92,31 @@ def test_a_column_that_follows_from_the_group_is_not_used():
     assert (roles(design), design.found) == ({"lab_result": "entangled"}, ())
 
 
+@pytest.mark.parametrize(
+    ("arm", "label", "role"),
+    [
+        ("visit // 3", "visit", "part"),  # everyone at three sites of each area
+        ("visit // 3", "visit // 3 * 3 + person % 3", "level"),  # a crossover, caged in each arm
+        ("person % 2", "person % 2 * 6 + visit", "level"),  # arms on plates of their own
+    ],
+)
+def test_labels_within_arms_are_units_unless_everyone_goes_through_them(arm, label, role):
+    metadata = pd.DataFrame({"person": np.arange(180) // 6, "visit": np.arange(180) % 6})
+    metadata = metadata.eval(f"arm = {arm}\nx = {label}").astype(str).radd("x")
+    counts = drawn(metadata, person=0.7, x=0.7)
+    design = settled(counts, metadata.drop(columns="visit"), group="arm", subject="person")
+    assert roles(design)["x"] == role
+    assert ("x" in design.clusters) == (role == "level")
+
+
+def test_body_sites_are_parts_of_their_areas(shared):
+    folder = shared / "data/studies/hmp-v35"
+    table = read_table(folder / "table.tsv.gz", folder / "metadata.tsv")
+    design = settled(table, table.metadata, group="area", subject="subject")
+    assert roles(design)["site"] == "part"
+    assert (design.n_units, "site" in design.found) == (238, False)
+
+
 def test_a_batch_is_a_covariate_that_hides_its_values_and_loses_no_sample():
     row = np.arange(120)
     metadata = pd.DataFrame({"arm": row % 2, "by": np.take(["Ann", "Bo", "Cy"], row // 40)})

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from cotaxa.study.checks import Check
 
-Role: TypeAlias = Literal["level", "batch", "entangled", "quantity", "renumbered"]
+Role: TypeAlias = Literal["level", "batch", "entangled", "part", "quantity", "renumbered"]
 
 TURN_OFF = "To use only what you declared, give --as-declared (`as_declared: true` in a config)."
 UNMARKED = Check(
@@ -20,9 +20,9 @@ UNMARKED = Check(
 class Finding:
     """A column whose labels group alike samples.
 
-    A `level` is a random intercept and a `batch` a covariate. Two roles change nothing: an
-    `entangled` column nearly restates a declared one, and a `quantity` is no set of labels.
-    A declared level is `renumbered` if its labels start again `within` another column.
+    A `level` is a random intercept and a `batch` a covariate. Three roles change nothing: an
+    `entangled` column nearly restates a declared one, a `part` divides one, and a `quantity` is no
+    set of labels. A declared level is `renumbered` if its labels start again `within` another.
     """
 
     column: str
@@ -30,7 +30,7 @@ class Finding:
     within: str = ""
     """A declared column, in each of whose values the labels are taken apart."""
     follows: str = ""
-    """The declared column with which it is entangled."""
+    """The declared column with which it is entangled, or of which it is a part."""
     share: float = 0.0
     """Of the variance that was left to explain."""
 
@@ -50,6 +50,10 @@ class Finding:
             "entangled": f"{alike}, but that column nearly restates {self.follows!r}, and may "
             f"follow from it. It was not used. If it is a batch, it may cause what is put down to "
             f"{self.follows!r}: add it to --covariates.",
+            "part": f"{alike}. Each value lies in one {self.follows!r}, and the same subjects go "
+            f"through most of them, so they were taken for its parts: what is said of "
+            f"{self.follows!r} holds for these parts together. If they are chance groupings, such "
+            f"as cages or plates, add {column} to --subject.",
             "quantity": f"The samples change smoothly with {column}, which was not used. If it "
             "should be adjusted for, give it as --time or in --covariates.",
             "renumbered": f"The labels of {column} seem to start again in each {within}: samples "

@@ -80,6 +80,9 @@ def _role(own: Codes, design: Design, unexplained: Array) -> tuple[Role, str]:
     sizes = np.bincount(own.values + 1)[1:]
     if own.numbers is not None and sizes.size >= FEWEST_ON_A_SCALE and _is_smooth(own, unexplained):
         return "quantity", ""
+    for name, arms in arms_of(design).items():
+        if _is_part(own, arms, design.subjects):
+            return "part", name
     are_many = sizes.size >= min(sizes @ sizes / sizes.sum(), MOST_BATCHES)
     if are_many or _is_followed(own.codes, design) or _replicates(own, design):
         return _LEVEL
@@ -109,6 +112,21 @@ def _is_followed(labels: IntArray, design: Design) -> bool:
     times = number_subjects(design.time, labels.size)
     repeats, left = (labels.size - each.max() - 1 for each in (times, crossing(labels, times)))
     return bool(left < repeats / 10)
+
+
+def _is_part(own: Codes, arms: IntArray, subjects: IntArray) -> bool:
+    """Whether the labels divide the arms, and the same subjects go through most of them.
+
+    Such labels are the conditions of repeated measures, and no units to which arms were assigned.
+    """
+    known = (own.values >= 0) & (arms > 0)
+    labels, arms, subjects = (pd.factorize(each[known])[0] for each in (own.values, arms, subjects))
+    if not known.any() or (held := commonest(arms, labels, NEARLY_ALL)) is None:
+        return False
+    stays = np.unique(crossing(subjects, arms), return_index=True)[1]
+    further = crossing(crossing(subjects, arms), labels).max() + 1 - stays.size
+    possible = (np.bincount(held, minlength=arms.max() + 1)[arms[stays]] - 1).clip(0).sum()
+    return bool(stays.size > 1.5 * (subjects.max() + 1) and further > possible / 2 > 0)
 
 
 def _replicates(own: Codes, design: Design) -> bool:
