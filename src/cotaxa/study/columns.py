@@ -5,7 +5,6 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from cotaxa.arrays import Array
 from cotaxa.errors import CotaxaError, some
@@ -144,6 +143,8 @@ def _without_commas(text: pd.Series) -> pd.Series:
 
 def _curve(column: pd.Series) -> Array:
     """The value itself, and powers of its normal score: more of them with more samples."""
+    from scipy.special import ndtri
+
     values = column.to_numpy()
     scores = ndtri((column.rank().to_numpy() - 0.5) / len(column))
     degree = int(np.clip(np.log10(len(column)) * 2 - 1, 2, 6))

@@ -1,6 +1,7 @@
 """Each sample as a row of scores, by which samples are alike or not."""
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import ndtri
 
@@ -19,7 +20,7 @@ def profiles_of(table: Table) -> tuple[Array, Array]:
     """Normal scores of the commonest taxa's log ratios, and the log depth in each table."""
     origins = table.taxa["table"].factorize()[0] if "table" in table.taxa else 0
     tables = np.broadcast_to(origins, table.shape[1])
-    parts = [_scores(table.matrix[:, tables == each]) for each in np.unique(tables)]
+    parts = [_scores(table.subset(taxa=tables == each).matrix) for each in np.unique(tables)]
     scores, depths = zip(*parts, strict=True)
     return np.hstack(scores), np.column_stack(depths)
 
@@ -44,8 +45,6 @@ def nearness(residuals: Array) -> float:
 
 
 def _scores(matrix: sparse.csr_array) -> tuple[Array, Array]:
-    from scipy.stats import rankdata  # slow to import
-
     samples, taxa = matrix.shape
     present = np.bincount(matrix.indices, minlength=taxa)
     commonest = np.argsort(-present, kind="stable")[:MOST_TAXA]
@@ -59,6 +58,5 @@ def _scores(matrix: sparse.csr_array) -> tuple[Array, Array]:
     logs = np.log(np.maximum(shares, least / 2))
     logs -= logs.mean(axis=0)
     ratios = np.where(shares > 0, logs - np.median(logs, axis=1, keepdims=True), -np.inf)
-    halves = (2 * rankdata(np.asfortranarray(ratios.round(9)), axis=0) - 2).astype(np.int64)
-    scores = ndtri(np.arange(1, 2 * samples) / (2 * samples))[halves]
+    scores = ndtri((pd.DataFrame(ratios.round(9)).rank().to_numpy() - 0.5) / samples)
     return scores - scores.mean(axis=0), np.log(depths)

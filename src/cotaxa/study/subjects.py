@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from cotaxa.arrays import IntArray
 
@@ -50,6 +49,8 @@ def joined(first: IntArray, second: IntArray) -> IntArray:
     >>> joined(np.array([0, 0, 1, 2]), np.array([0, 1, 1, 2]))
     array([0, 0, 0, 1])
     """
+    from scipy.sparse.csgraph import connected_components  # brings all of scipy.linalg
+
     n = first.size
     graph = coo_array((np.ones(n), (first, n + second)), shape=(2 * n, 2 * n))
     return np.asarray(pd.factorize(connected_components(graph, directed=False)[1][first])[0])

@@ -78,10 +78,11 @@ def spellings(uses: Counter[str]) -> tuple[dict[str, str], str]:
     >>> spellings(Counter(["C01", "C01", "c 01", "C1", "0", "0.0", "1.1", "1.10", "Aa", "aa"]))[0]
     {'c 01': 'C01', '0.0': '0'}
     """
-    alike = defaultdict(list)
+    alike, bare = defaultdict(list), {cell: _bare(cell) for cell in uses}
     for cell, _ in uses.most_common():
-        alike[_bare(cell).casefold()].append(cell)
-    codes = [len(set(map(_bare, cells))) > 1 for key, cells in alike.items() if _has_digit(key)]
+        alike[bare[cell].casefold()].append(cell)
+    differ = {key: len({bare[cell] for cell in cells}) > 1 for key, cells in alike.items()}
+    codes = [differ[key] for key in alike if _has_digit(key)]
     are_paired = sum(codes) > max(2, len(codes) / 2)
     changes = {cell: unicodedata.normalize("NFC", cell) for cell in uses if not cell.isascii()}
     remarks = []
@@ -89,7 +90,7 @@ def spellings(uses: Counter[str]) -> tuple[dict[str, str], str]:
         if len(cells) == 1 or not key:
             continue
         is_meant = _ALLELES.fullmatch(key) or (are_paired and _has_digit(key))
-        if is_meant and len(set(map(_bare, cells))) > 1:
+        if is_meant and differ[key]:
             remarks.append(f"{some(cells)} look alike but count as different")
         else:
             changes |= dict.fromkeys(cells[1:], changes.get(cells[0], cells[0]))
