@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cotaxa.errors import CotaxaError
 
@@ -61,6 +62,21 @@ def write_tsv(frame: "pd.DataFrame", path: PathLike) -> None:
     header = [as_text(name) for name in frame.columns]
     with replacing(path) as scratch:
         safe.to_csv(scratch, sep="\t", index=False, header=header, lineterminator="\n")
+
+
+def write_biom(
+    path: PathLike, matrix: Any, taxa: Sequence[str], samples: Sequence[str], **about: Any
+) -> None:
+    """Write a sparse matrix of taxa by samples as BIOM 2.1. `about` goes to `biom.Table`."""
+    import biom
+    import h5py
+    from scipy.sparse import csr_matrix
+
+    content = biom.Table(csr_matrix(matrix), list(taxa), list(samples), **about)
+    # Through a Python file HDF5 takes no lock, and a full disk is an ordinary OSError.
+    with replacing(path) as scratch, scratch.open("w+b") as file, h5py.File(file, "w") as store:
+        # BIOM must carry a date. A fixed one lets the same table give the same bytes.
+        content.to_hdf5(store, "cotaxa", creation_date=datetime(1970, 1, 1))
 
 
 def read_tsv(path: PathLike, texts: Collection[str]) -> "pd.DataFrame":

@@ -6,14 +6,10 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 
-import biom
-import h5py
 import pandas as pd
-from scipy import sparse
 
-from cotaxa import __version__
 from cotaxa.errors import CotaxaError
-from cotaxa.files import PathLike, as_text, replacing, write_text, write_tsv
+from cotaxa.files import PathLike, as_text, replacing, write_biom, write_text, write_tsv
 from cotaxa.sources import ena, mgnify
 from cotaxa.sources.choice import choose_table
 from cotaxa.sources.download import Source
@@ -136,14 +132,5 @@ def _write_biom(merged: Merged, identifier: str, path: Path) -> None:
     # The root is no rank, and the reads that it holds itself are of no taxon.
     lineages = ["Unassigned" if name == ROOT else name for name in merged.lineages]
     taxonomy = [{"taxonomy": name.removeprefix(f"{ROOT};").split(";")} for name in lineages]
-    table = biom.Table(
-        sparse.csr_matrix(merged.counts),
-        merged.lineages,
-        list(merged.runs),
-        taxonomy,
-        table_id=identifier,
-        type="Taxon table",
-    )
-    # Through a Python file, HDF5 takes no lock, which some file systems lack.
-    with replacing(path) as scratch, scratch.open("w+b") as raw, h5py.File(raw, "w") as file:
-        table.to_hdf5(file, f"cotaxa {__version__}")
+    about = {"observation_metadata": taxonomy, "table_id": identifier, "type": "Taxon table"}
+    write_biom(path, merged.counts, merged.lineages, list(merged.runs), **about)

@@ -31,6 +31,7 @@ _COMPRESSIONS: dict[bytes, Callable[..., Any]] = {
     rb"\x28\xb5\x2f\xfd": pyzstd.open,
 }
 _MOST_INFLATION = 1032  # of the deflate algorithm
+_DAMAGE = (ArithmeticError, AttributeError, LookupError, OSError, RuntimeError, SyntaxError)
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,17 @@ def naming(name: str) -> Iterator[None]:
         raise CotaxaError(
             f"{name} is cut short or damaged. Download or export it again."
         ) from error
+
+
+@contextmanager
+def refusing_damage(message: str) -> Iterator[None]:
+    """Make a refusal of whatever a parser raises on a file that is not as its format says."""
+    try:
+        yield
+    except CotaxaError:
+        raise
+    except (*_DAMAGE, TypeError, ValueError) as error:
+        raise CotaxaError(message) from error
 
 
 @contextmanager

@@ -1,20 +1,16 @@
 """Writing a table as text or BIOM, and the list of its taxa."""
 
 import csv
-from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
-from scipy import sparse
 
 from cotaxa.errors import CotaxaError
-from cotaxa.files import FORMULA_STARTS, PathLike, replacing, write_tsv
+from cotaxa.files import FORMULA_STARTS, PathLike, replacing, write_biom, write_tsv
 from cotaxa.tables.lineages import clades
 from cotaxa.tables.table import Table
 
 _CELLS_AT_ONCE = 1_000_000
-# BIOM must carry a date. A fixed one lets the same table give the same bytes.
-_BIOM_DATE = datetime(1970, 1, 1)
 
 
 def write_table(table: Table, path: PathLike) -> None:
@@ -39,11 +35,10 @@ def write_table(table: Table, path: PathLike) -> None:
     suffix = Path(path).suffix.lower()
     if suffix not in (".tsv", ".csv", ".biom"):
         raise CotaxaError(f"Cannot write {Path(path).name}. End its name in .tsv, .csv or .biom.")
-    with replacing(path) as scratch:
-        if suffix == ".biom":
-            _write_biom(table, scratch)
-        else:
-            _write_text(table, scratch, "," if suffix == ".csv" else "\t")
+    if suffix == ".biom":
+        _write_biom(table, path)
+    else:
+        _write_text(table, path, "," if suffix == ".csv" else "\t")
 
 
 def write_taxa(table: Table, path: PathLike) -> None:
@@ -75,9 +70,9 @@ def _guarded(name: str) -> str:
     return f"'{name}" if name.lstrip("'").startswith(FORMULA_STARTS) else name
 
 
-def _write_text(table: Table, path: Path, separator: str) -> None:
+def _write_text(table: Table, path: PathLike, separator: str) -> None:
     rows = max(1, _CELLS_AT_ONCE // table.shape[1])
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter=separator, lineterminator="\n")
         writer.writerow(["sample_id", *map(_guarded, table.taxon_ids)])
         for start in range(0, table.shape[0], rows):
@@ -86,19 +81,8 @@ def _write_text(table: Table, path: Path, separator: str) -> None:
                 writer.writerow([_guarded(sample), *values])
 
 
-def _write_biom(table: Table, path: Path) -> None:
-    import biom
-    import h5py
-
+def _write_biom(table: Table, path: PathLike) -> None:
     lineages = table.taxa["lineage"]
     taxonomy = [{"taxonomy": [step.text for step in clades(each)] or [""]} for each in lineages]
-    content = biom.Table(
-        sparse.csr_matrix(table.matrix.T),
-        list(table.taxon_ids),
-        list(table.sample_ids),
-        observation_metadata=taxonomy if (lineages != "").any() else None,
-        type="OTU table",
-    )
-    # Through a Python file, a full disk is an ordinary OSError.
-    with path.open("w+b") as file, h5py.File(file, "w") as store:
-        content.to_hdf5(store, "cotaxa", creation_date=_BIOM_DATE)
+    about = {"observation_metadata": taxonomy if (lineages != "").any() else None}
+    write_biom(path, table.matrix.T, table.taxon_ids, table.sample_ids, type="OTU table", **about)

@@ -4,49 +4,27 @@ It is read with h5py. biom-format drops unnamed ranks, which moves the others up
 matrix's indices, and before version 2.1.18 fails on ids that are not ASCII.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cotaxa.errors import CotaxaError
 from cotaxa.tables import limits
 from cotaxa.tables.formats.source import InputFile
-from cotaxa.tables.inputs import HDF5
+from cotaxa.tables.inputs import HDF5, refusing_damage
 from cotaxa.tables.raw import RawTable
 
-_DAMAGE = (
-    ArithmeticError,
-    AttributeError,
-    LookupError,
-    OSError,
-    RuntimeError,
-    TypeError,
-    ValueError,
+DAMAGED = (
+    "It is not a complete BIOM file: it may be cut short or damaged. Download or export it again."
 )
-
-
-@contextmanager
-def biom_errors() -> Iterator[None]:
-    try:
-        yield
-    except CotaxaError:
-        raise
-    except _DAMAGE as error:
-        raise CotaxaError(
-            "It is not a complete BIOM file: it may be cut short or damaged. "
-            "Download or export it again."
-        ) from error
 
 
 def recognises(source: InputFile) -> bool:
     return source.file.start.startswith(HDF5)
 
 
-@biom_errors()
+@refusing_damage(DAMAGED)
 def read(source: InputFile) -> RawTable:
     import h5py
 

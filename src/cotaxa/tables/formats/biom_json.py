@@ -11,8 +11,9 @@ from scipy import sparse
 
 from cotaxa.arrays import Array
 from cotaxa.tables import limits
-from cotaxa.tables.formats.biom_hdf5 import as_text, biom_errors
+from cotaxa.tables.formats.biom_hdf5 import DAMAGED, as_text
 from cotaxa.tables.formats.source import InputFile
+from cotaxa.tables.inputs import refusing_damage
 from cotaxa.tables.raw import RawTable
 
 _JSON_DATA = re.compile(rb'"data"\s*:\s*\[\s*(?=\[)')
@@ -24,7 +25,7 @@ def recognises(source: InputFile) -> bool:
     return re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', source.file.start) is not None
 
 
-@biom_errors()
+@refusing_damage(DAMAGED)
 def read(source: InputFile) -> RawTable:
     """The matrix is parsed in blocks: biom-format's lists would take ten times the memory."""
     text = source.file.read_bytes()

@@ -12,8 +12,9 @@ from scipy import sparse
 from cotaxa.errors import CotaxaError, some
 from cotaxa.tables.formats.source import InputFile
 from cotaxa.tables.headings import measure_rank
+from cotaxa.tables.inputs import refusing_damage
 from cotaxa.tables.notes import Note
-from cotaxa.tables.r.serialized import DAMAGE, DOUBLE, INTEGER, START, RObject, unserialize
+from cotaxa.tables.r.serialized import DOUBLE, INTEGER, START, RObject, unserialize
 from cotaxa.tables.r.values import columns, dimnames, matrix, members, row_names, texts
 from cotaxa.tables.raw import RawTable
 
@@ -22,14 +23,10 @@ def recognises(source: InputFile) -> bool:
     return START.match(source.file.start) is not None
 
 
+@refusing_damage("It is cut short or damaged. In R, save it again.")
 def read(source: InputFile) -> RawTable:
-    try:
-        found = _the_table(unserialize(source.file.read_bytes()))
-        return _experiment(found) if "colData" in found.attributes else _phyloseq(found)
-    except CotaxaError:
-        raise
-    except DAMAGE as error:
-        raise CotaxaError("It is cut short or damaged. In R, save it again.") from error
+    found = _the_table(unserialize(source.file.read_bytes()))
+    return _experiment(found) if "colData" in found.attributes else _phyloseq(found)
 
 
 def _the_table(objects: dict[str, RObject]) -> RObject:

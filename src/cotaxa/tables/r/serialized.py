@@ -2,7 +2,7 @@
 
 An object has no stated size, so reaching the counts takes a walk through everything before them.
 That rules out the libraries: rdata 1.1 stops at raw vectors, and rds2py 0.10 at functions and
-Latin-1 text. Nothing is evaluated. A damaged file raises one of DAMAGE.
+Latin-1 text. Nothing is evaluated.
 """
 
 import codecs
@@ -16,7 +16,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 START = re.compile(rb"(RD[XAB][23]\r?\n)?([XB](?=\n[\0\2\3]\0\0)|A(?=\r?\n[23]\r?\n))\r?\n")
-DAMAGE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 NA_INTEGER = -(2**31)
 
 SYMBOL, PAIRS, ENVIRONMENT, LOGICAL, INTEGER, DOUBLE, TEXT, LIST = 1, 2, 4, 10, 13, 14, 16, 19

@@ -4,19 +4,17 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime, time
 from functools import partial
 from typing import Any
 
 import openpyxl
 
-from cotaxa.errors import CotaxaError
 from cotaxa.tables import limits
-from cotaxa.tables.inputs import Input
+from cotaxa.tables.inputs import Input, refusing_damage
 from cotaxa.tables.text.rows import Row, Sheet
 
-_BROKEN_WORKBOOK = (KeyError, IndexError, OSError, SyntaxError, TypeError, ValueError)
+_DAMAGED = "It is not a readable workbook. Save it again as .xlsx."
 _STRIDE = 128
 _EMPTY = [
     re.compile(rb'<(?:\w+:)?%b(?= )(?=[^<>]* r=")[^<>]*(?:/>|>\s*</(?:\w+:)?%b>)' % (tag, tag))
@@ -29,7 +27,7 @@ def visible_sheets(source: Input) -> list[Sheet]:
     size = sum(member.file_size for member in archive.infolist())
     limits.check(size, limits.IN_MEMORY_BYTES, "bytes")
     file = _without_empty_cells(archive)
-    with _workbook_errors():
+    with refusing_damage(_DAMAGED):
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
     visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     return [Sheet(sheet.title, partial(_sheet_rows, sheet)) for sheet in visible]
@@ -47,17 +45,9 @@ def _without_empty_cells(archive: zipfile.ZipFile) -> io.BytesIO:
     return file
 
 
-@contextmanager
-def _workbook_errors() -> Iterator[None]:
-    try:
-        yield
-    except _BROKEN_WORKBOOK as error:
-        raise CotaxaError("It is not a readable workbook. Save it again as .xlsx.") from error
-
-
 def _sheet_rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the table.
-    with _workbook_errors():
+    with refusing_damage(_DAMAGED):
         for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
             if values := _trimmed(list(values)):
                 texts = list(map(_as_text, values))
