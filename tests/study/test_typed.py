@@ -128,6 +128,11 @@ def test_strays_are_missing_and_the_rest_is_as_if_clean(part, cells, strays):
     assert str(strays[0]) in checks and not none
 
 
+def test_a_subject_column_without_a_label_raises_a_check():
+    assert "names no subject" in parsed("subject", [None, "", None])[1]
+    assert not parsed("subject", [None, "Ann", "Ann"])[1]
+
+
 def test_a_subjects_stray_counts_once():
     ages = np.repeat([*range(20, 60, 2), 450], 10)
     column, _ = parsed("covariates", ages, subject=np.arange(210) // 10)

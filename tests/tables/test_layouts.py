@@ -1,5 +1,7 @@
 """One community, laid out as tools and people lay it out: only its counts may be read as data."""
 
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -448,3 +450,20 @@ def test_a_steady_dominant_taxon_with_an_odd_name_is_a_taxon(tmp_path):
     frame.insert(0, "<b>Bold</b>", rng.poisson(rng.gamma(8, 40, 40)))
     frame.rename_axis("sample_id").to_csv(tmp_path / "table.tsv", sep="\t")
     assert read_table(tmp_path / "table.tsv").shape == (40, 10)
+
+
+@pytest.mark.parametrize("order", list(permutations(["sample", "taxon", "count"])))
+def test_a_long_table_with_its_columns_in_any_order(save, order):
+    counts = pd.DataFrame([[5, 0, 31], [1, 7, 2], [9, 40, 3]], SAMPLES[:3], GENERA.split()[:3])
+    rows = counts.rename_axis(index="sample", columns="taxon").stack().reset_index(name="count")
+    table = read_table(save(rows[list(order)].to_csv(index=False)))
+    assert table.data.to_dict() == counts.to_dict()
+
+
+def test_a_name_in_a_script_without_spaces_is_no_plain_word(save):
+    names = ["脆弱拟杆菌", *(path[-1] for path in PATHS)]
+    counts = np.random.default_rng(0).negative_binomial(0.5, 0.001, (len(names), len(SAMPLES)))
+    frame = pd.DataFrame(counts, names, SAMPLES)
+    assert list(read_table(save(frame.to_csv())).taxon_ids) == names
+    frame.iloc[0] = np.arange(30, 46)  # but as steady as ages
+    assert list(read_table(save(frame.to_csv())).taxon_ids) == names[1:]

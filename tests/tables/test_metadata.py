@@ -65,6 +65,12 @@ def test_ids_that_r_rewrote_are_matched_and_stated(save):
     assert any("'1-a' was matched to the table's 'X1.a'" in note for note in table.notes)
 
 
+def test_a_space_that_does_not_break_matches_a_plain_one(save):
+    table = save("OTU,day 1,day 2,day 3\nx,1,2,4\ny,4,5,6\n")
+    table = read_table(table, save("id,diet\nday\xa01,a\nday 2,b\nday  3,c\n", "m.txt"))
+    assert list(table.column("diet")) == ["a", "b", "c"]
+
+
 def test_values_typed_another_way(save):
     text = "id;bmi;diet;genotype;dose\nA;22,5;Fish;Aa;1,500\nB;19;fish;aa;20\nC;NA;fish;AA;3\n"
     table = read_table(save(TABLE), save(text, "m.csv"))

@@ -19,7 +19,11 @@ class ColumnReader:
         self.checks: list[Check] = []
 
     def subject(self, given: pd.Series) -> pd.Series:
-        return self._labels(given, as_categories(given, NO_SUBJECT))
+        typed, name = as_categories(given, NO_SUBJECT), str(given.name)
+        if typed.isna().all():
+            text = f"{name!r} names no subject, so it marks no repeats. Fill it in, if any exist."
+            self.checks.append(Check(name, text))
+        return self._labels(given, typed)
 
     def group(self, given: pd.Series) -> pd.Series:
         return self._labels(given, as_categories(given, NO_GROUP))

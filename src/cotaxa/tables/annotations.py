@@ -239,7 +239,7 @@ def _by_key(names: Iterable[str], key: Callable[[str], str]) -> dict[str, str]:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def _r_name(name: str) -> str:

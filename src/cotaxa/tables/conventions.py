@@ -77,7 +77,7 @@ def taxon_naming(ids: Sequence[str], listed: Collection[str], are_rows: bool) ->
         # Among genera, a word with a capital could be one more.
         plain = where(ids, lambda name: name[:1].islower(), plain)
     elif are_latin and not is_bar_plot:
-        plain = where(ids, lambda name: name[:1].islower() or name.isalpha(), plain)
+        plain = where(ids, lambda name: name[:1].islower() or _is_word(name), plain)
     if are_rows:  # Facts stand above the taxa. An odd name below them is rather one more taxon.
         plain[usual.argmax() :] = False
     return Naming(proven, usual, points + ~usual + plain)
@@ -88,6 +88,11 @@ def _series_sizes(ids: Sequence[str]) -> IntArray:
     stems = [re.sub(r"\d+", "0", name) for name in ids]
     uses = Counter(stems)
     return np.array([uses[stem] * ("0" in stem) for stem in stems])
+
+
+def _is_word(name: str) -> bool:
+    """In a script without case, such as Chinese, no space parts the words of a name either."""
+    return name.isalpha() and name.lower() != name.upper()
 
 
 def _is_taxon(name: str) -> bool:

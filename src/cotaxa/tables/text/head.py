@@ -8,7 +8,7 @@ from statistics import median_low
 
 from cotaxa.errors import CotaxaError, some
 from cotaxa.tables import headings
-from cotaxa.tables.headings import describes_rows, is_a, key, names_rows
+from cotaxa.tables.headings import describes_rows, is_a, key, measure_rank, names_rows
 from cotaxa.tables.names import looks_like_taxon
 from cotaxa.tables.notes import Note
 from cotaxa.tables.numbers import is_number, is_words
@@ -111,6 +111,8 @@ def _header_place(rows: Sequence[list[str]]) -> int:
     """The header is the row of distinct names that stands at, or above, the first of numbers."""
     filled = [sum(map(bool, row)) for row in rows]
     numbers = [sum(map(is_number, row[1:])) for row in rows]
+    if not any(numbers) and any(measure_rank(row[0]) < len(headings.MEASURES) for row in rows):
+        numbers = [int(is_number(row[0])) for row in rows]  # a long table with its values first
     wide = [at for at, count in enumerate(filled) if count > 1] or [0]
     usual_fill = median_low(filled[at] for at in wide[len(wide) // 2 :])
     usual_numbers = median_low(numbers[at] for at in wide[len(wide) // 2 :])
