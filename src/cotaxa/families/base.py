@@ -385,7 +385,7 @@ class Model(ABC):
         absent : list, optional
             Taxa whose share must be zero.
         table : DataFrame or array of shape (n_samples, n_taxa), optional
-            The data that the model was fitted to. The answer then has an interval, from 30 refits.
+            The data that the model was fitted to. The answer then has an interval, from 20 refits.
         subject : Series, optional
             Whose sample each row of `table` is. A subject's samples are resampled together.
         rng : int or Generator, optional

@@ -10,7 +10,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from cotaxa.analyses.densities import DASHES, draw_margins
-from cotaxa.analyses.margins.stage import MarginComparison, shares_of
+from cotaxa.analyses.margins.stage import MarginComparison
+from cotaxa.analyses.models.focus import shares_of
 from cotaxa.analyses.style import GREY, MARKERS, PALETTE, Drawing, legend_outside, new_figure
 from cotaxa.margins.distributions import MARGIN_FAMILIES
 from cotaxa.tables.table import Table

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from cotaxa.analyses.arguments import as_dataset
+from cotaxa.analyses.models.focus import shares_of
 from cotaxa.analyses.settings import BaseSettings
 from cotaxa.arrays import Array
-from cotaxa.errors import CotaxaError
 from cotaxa.families.base import Data
 from cotaxa.files import write_tsv
 from cotaxa.margins.distributions import MARGIN_FAMILIES
@@ -38,16 +38,6 @@ class MarginComparison:
     def margin(self, taxon: str, family: str) -> Margin:
         row = self.fits[(self.fits["taxon"] == taxon) & (self.fits["family"] == family)].iloc[0]
         return Margin.from_dict(row.to_dict())
-
-
-def shares_of(table: Table) -> pd.DataFrame:
-    """Each taxon's share of the table's taxa, in the samples that have any."""
-    if table.shape[1] < 2:
-        raise CotaxaError("Shares need at least two taxa. Loosen the filters to keep more.")
-    totals = table.data.sum(axis="columns")
-    if not totals.any():
-        raise CotaxaError("Every sample is empty. Loosen the filters to keep more taxa.")
-    return table.data[totals > 0].div(totals[totals > 0], axis="index")
 
 
 def compare_margins(data: Table | Data) -> MarginComparison:

@@ -8,7 +8,6 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from cotaxa.analyses.margins.stage import shares_of
 from cotaxa.arrays import IntArray
 from cotaxa.errors import CotaxaError
 from cotaxa.families.base import Model, Support
@@ -65,6 +64,16 @@ class Composition:
             return self.data
         shares = with_pseudocount(self.data, self.pseudocount if support == "positive" else 0)
         return pd.DataFrame(shares, self.data.index, self.data.columns, copy=False)
+
+
+def shares_of(table: Table) -> pd.DataFrame:
+    """Each taxon's share of the table's taxa, in the samples that have any."""
+    if table.shape[1] < 2:
+        raise CotaxaError("Shares need at least two taxa. Loosen the filters to keep more.")
+    totals = table.data.sum(axis="columns")
+    if not totals.any():
+        raise CotaxaError("Every sample is empty. Loosen the filters to keep more taxa.")
+    return table.data[totals > 0].div(totals[totals > 0], axis="index")
 
 
 def compositions_of(

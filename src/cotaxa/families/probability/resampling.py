@@ -16,7 +16,7 @@ from cotaxa.seeds import Seed
 from cotaxa.study.design import Column, Design
 from cotaxa.study.subjects import resample
 
-RESAMPLES = 30
+RESAMPLES = 20
 FEWEST_SUBJECTS = 10
 _TAIL = 0.025
 _EFFORT = 0.03

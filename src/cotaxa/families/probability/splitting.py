@@ -34,6 +34,9 @@ _MOST_LEVELS = 45
 _WORK = 6e7
 """For one round of runs, in units of the work for one normal."""
 _MOST_DRAWS = 1_500_000
+_FIRST_TRY = 0.25
+_PRECISE = 0.015
+"""A first try with that share of a round is kept if its relative error is below this."""
 _MOST_ROUNDS = 4
 _WANTED_ERROR = 0.04
 """The relative error at which the rounds stop. It grows with the square of the work done."""
@@ -57,35 +60,51 @@ class _Runs(NamedTuple):
 
 
 def by_splitting(form: NormalForm, rng: np.random.Generator, effort: float = 1.0) -> Probability:
-    """An `effort` below 1 is that share of the usual work, for an answer that may be rough."""
+    """An `effort` below 1 is that share of the pilot's work, and gives its rough answer alone."""
     if form.factor == 0:
         return impossible("this model never has that taxon")
     cost = form.dimension + len(form.absences) / 2 + form.overhead + 8
     draws = effort * min(_WORK / cost, _MOST_DRAWS)
-    levels = _choose_levels(form, int(np.clip(draws / 700, 100, 1000)), rng)
-    chains = max(int(draws / (RUNS * CHAIN * (len(levels) + 2 * _PASSES))), 5)
-    rounds: list[_Runs] = []
-    scale = None
-    for done in range(1, 2 + (_MOST_ROUNDS - 1) * (effort >= 1)):
-        runs, scale = _run(form, levels, chains, scale, rng)
-        rounds.append(runs)
-        runs = _Runs(*map(np.concatenate, zip(*rounds, strict=True)))
-        value, error, method = _estimate(runs, scale, _PASSES * chains * CHAIN)
-        wanted = _WANTED_ERROR * max(done * cost * draws / _WORK, 1) ** 2
-        if error < min(wanted, _LARGEST_ERROR) or levels[-1].distance:
-            break
+    passes = _PASSES if effort >= 1 else _PASSES // 2
+    chains = RUNS * int(np.clip(draws / (700 * RUNS), 5, 50))
+    levels, chances, particles = _pilot(form, chains, passes, rng)
+    value, error, method = float(chances[-1]), 0.0, "splitting"
+    if effort >= 1:
+        value, error, method, chances = _by_runs(form, levels, draws, cost * draws / _WORK, rng)
+    elif levels[-1].typical is not None:
+        scale = _BRIDGE_ODDS * value
+        from_gaussian, from_event = _bridge(form, levels[-1], particles, scale, passes, rng)
+        if from_gaussian.mean() * passes * chains * CHAIN >= _LEAST_BRIDGED:
+            value = scale * from_gaussian.mean() / from_event.mean()
     factor, factor_error = form.factor, form.factor_error
     if form.condition is not None:
-        wider = by_splitting(form.condition, rng, effort / 3)
+        wider = by_splitting(form.condition, rng, effort)
         factor, factor_error = factor / wider.value, wider.standard_error / wider.value
-    if levels[-1].distance or error > (_LARGEST_ERROR if effort >= 1 else 1):
+    if levels[-1].distance or error > _LARGEST_ERROR:
         # Every level holds the event. By Markov's inequality, an unbiased estimate of its chance is
         # below a twentieth of the truth at most 5% of the time, however uneven the runs are.
-        reached = (runs.chances > 0).mean(axis=0) >= 0.5
-        bound = 20 * float(runs.chances.mean(axis=0)[reached].min(initial=1))
+        bound = 20 * float(chances.min(initial=1))
         return unreached(min(bound * factor, 1), "95% bound: the chance of a wider event")
     value *= factor
     return Probability(min(value, 1.0), value * float(np.hypot(error, factor_error)), method)
+
+
+def _by_runs(
+    form: NormalForm, levels: list[Level], draws: float, work: float, rng: np.random.Generator
+) -> tuple[float, float, str, Array]:
+    """`_estimate` from rounds of `draws` and `work`, and the chances of levels that half reach."""
+    chains = max(int(draws / (RUNS * CHAIN * (len(levels) + 2 * _PASSES))), 5)
+    runs, scale = _run(form, levels, few := max(int(_FIRST_TRY * chains), 5), None, rng)
+    value, error, method = _estimate(runs, scale, _PASSES * few * CHAIN)
+    rounds: list[_Runs] = []
+    wanted = np.inf if levels[-1].distance else _PRECISE
+    while error > wanted and len(rounds) < _MOST_ROUNDS:
+        latest, scale = _run(form, levels, chains, scale if rounds else None, rng)
+        rounds.append(latest)
+        runs = _Runs(*map(np.concatenate, zip(*rounds, strict=True)))
+        value, error, method = _estimate(runs, scale, _PASSES * chains * CHAIN)
+        wanted = min(_WANTED_ERROR * max(len(rounds) * work, 1) ** 2, _LARGEST_ERROR)
+    return value, error, method, runs.chances.mean(axis=0)[(runs.chances > 0).mean(axis=0) >= 0.5]
 
 
 def _estimate(runs: _Runs, scale: float, draws: int) -> tuple[float, float, str]:
@@ -129,12 +148,15 @@ def _start(form: NormalForm, count: int, rng: np.random.Generator) -> tuple[Part
     return Particles.at(form, normals, draw_absences(log_odds, count, rng)), log_odds
 
 
-def _choose_levels(form: NormalForm, chains: int, rng: np.random.Generator) -> list[Level]:
-    """The pilot run. Its last level is the event, if that was reached."""
+def _pilot(
+    form: NormalForm, chains: int, passes: int, rng: np.random.Generator
+) -> tuple[list[Level], Array, Particles]:
+    """The levels, their chances and the last draws. The last level is the event, if reached."""
     (particles, log_odds), floor = _start(form, chains * CHAIN, rng), _first_log_odds(form)[1]
     true = logit(form.absences)
     level = Level(np.inf, log_odds, Gaussian.fit(particles.normals, form.directions))
     levels: list[Level] = []
+    shares = [1.0]
     while level.distance and len(levels) < _MOST_LEVELS:
         # Draws can tie at the last level's edge, and the next must be narrower.
         nearer = np.sort(particles.distances[particles.distances < level.distance])
@@ -145,6 +167,7 @@ def _choose_levels(form: NormalForm, chains: int, rng: np.random.Generator) -> l
         wanted = level.log_odds + floor - logit((near.sum(axis=0) + 0.5) / (len(near) + 1))
         log_odds = wanted.clip(true, level.log_odds) if cut else true
         weights = _weights(particles, level.log_odds, cut, log_odds)
+        shares.append(weights.mean())
         if len(near) > chains:
             kept = particles.take(_resample(weights, len(near), rng))
             level = replace(level, gaussian=Gaussian.fit(kept.normals, form.directions))
@@ -155,20 +178,16 @@ def _choose_levels(form: NormalForm, chains: int, rng: np.random.Generator) -> l
             level := replace(level, gaussian=Gaussian.fit(particles.normals, form.directions))
         )
     if level.distance:
-        return levels or [level]
+        return levels or [level], np.cumprod(shares, dtype=float), particles
     # Longer chains within the event give a better Gaussian to bridge to.
-    passes = []
-    for _ in range(_PASSES):
+    states = []
+    for _ in range(passes):
         particles, level = run_chains(form, _last_states(particles), level, rng, tune=True)
-        passes.append(particles.take(np.arange(0, chains * CHAIN, 2)))
-    particles = Particles(
-        *(np.concatenate(np.stack(each, 1)) for each in zip(*passes, strict=True))
-    )
-    seen = logit((particles.absent.sum(axis=0) + 20 * form.absences) / (len(particles.absent) + 20))
-    return [
-        *levels,
-        replace(level, gaussian=Gaussian.fit(particles.normals, form.directions), typical=seen),
-    ]
+        states.append(particles.take(np.arange(0, chains * CHAIN, 2)))
+    normals, absent, _ = (np.concatenate(np.stack(each, 1)) for each in zip(*states, strict=True))
+    seen = logit((absent.sum(axis=0) + 20 * form.absences) / (len(absent) + 20))
+    level = replace(level, gaussian=Gaussian.fit(normals, form.directions), typical=seen)
+    return [*levels, level], np.cumprod(shares, dtype=float), particles
 
 
 def _run(
@@ -199,21 +218,35 @@ def _run(
     chances, last = shares.cumprod(axis=1), levels[-1]
     if last.typical is None or not chances[:, -1].any():
         return _Runs(chances, np.zeros(RUNS), np.zeros(RUNS)), scale or 1.0
-    scale, typical = scale or _BRIDGE_ODDS * float(chances[:, -1].mean()), last.typical
+    scale = scale or _BRIDGE_ODDS * float(chances[:, -1].mean())
+    return _Runs(chances, *_bridge(form, last, particles, scale, _PASSES, rng)), scale
 
-    def bridge_log_odds(draws: Particles) -> Array:
-        ratios = log_odds_ratio(draws.absent, log_odds, typical)
-        return np.asarray(ratios + last.gaussian.log_ratio(draws.normals) - np.log(scale))
+
+def _bridge(
+    form: NormalForm,
+    event: Level,
+    particles: Particles,
+    scale: float,
+    passes: int,
+    rng: np.random.Generator,
+) -> tuple[Array, Array]:
+    """Each run's mean weight over draws of the Gaussian, and over its chains within the event."""
+    count, typical = len(particles.distances), event.typical
+    assert typical is not None
+
+    def log_odds(draws: Particles) -> Array:
+        ratios = log_odds_ratio(draws.absent, event.log_odds, typical)
+        return np.asarray(ratios + event.gaussian.log_ratio(draws.normals) - np.log(scale))
 
     from_gaussian, from_event = np.zeros((2, RUNS))
-    for _ in range(_PASSES):
-        normals = last.gaussian.mean + last.gaussian.noise(RUNS * size, rng)
-        fresh = Particles.at(form, normals, draw_absences(typical, RUNS * size, rng))
-        weights = expit(bridge_log_odds(fresh)) * (fresh.distances == 0)
-        from_gaussian += weights.reshape(RUNS, size).mean(axis=1) / _PASSES
-        particles = run_chains(form, _last_states(particles), last, rng)[0]
-        from_event += expit(-bridge_log_odds(particles)).reshape(RUNS, size).mean(axis=1) / _PASSES
-    return _Runs(chances, from_gaussian, from_event), scale
+    for _ in range(passes):
+        normals = event.gaussian.mean + event.gaussian.noise(count, rng)
+        fresh = Particles.at(form, normals, draw_absences(typical, count, rng))
+        weights = expit(log_odds(fresh)) * (fresh.distances == 0)
+        from_gaussian += weights.reshape(RUNS, -1).mean(axis=1) / passes
+        particles = run_chains(form, _last_states(particles), event, rng)[0]
+        from_event += expit(-log_odds(particles)).reshape(RUNS, -1).mean(axis=1) / passes
+    return from_gaussian, from_event
 
 
 def _last_states(particles: Particles) -> Particles:

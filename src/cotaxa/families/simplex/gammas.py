@@ -15,7 +15,9 @@ def log_gammas(shape: Array | float, size: tuple[int, int], rng: np.random.Gener
 def log_gamma_quantiles(shape: float, z: Array) -> Array:
     """The values of log Gamma(shape) that have normal scores `z`."""
     tail = special.ndtr(-np.abs(z))
-    value = np.where(z < 0, special.gammaincinv(shape, tail), special.gammainccinv(shape, tail))
+    value = np.empty(z.shape)
+    value[z < 0] = special.gammaincinv(shape, tail[z < 0])
+    value[z >= 0] = special.gammainccinv(shape, tail[z >= 0])
     near_zero = (special.log_ndtr(z) + special.gammaln(shape + 1)) / shape
     return np.asarray(np.where(near_zero < -40, near_zero, np.log(np.maximum(value, 1e-300))))
 
