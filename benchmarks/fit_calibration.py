@@ -95,17 +95,20 @@ def steps_reject(family: type[Model], data: dict[str, Any], rng: np.random.Gener
 
 def level_row(model: Model, depth: int, tables: int) -> dict[str, object]:
     """How often `goodness_of_fit` rejects tables that were drawn from `model`."""
-    p_values = []
+    p_values, permuted = [], 0
     for number in range(tables):
         rng = rng_for(1, "level", model.name, len(model.taxa), depth, number)
         data = prepared(type(model), *table(model, depth, rng))
         # A mixture keeps its k. Every other family chooses its form afresh.
         family = model if isinstance(model, DMMixture) else type(model)
         test = goodness_of_fit(family, repeats=REPLICATES, rng=rng, subject=EACH_ALONE, **data)
+        assert isinstance(test, JointFitTest)
         p_values.append(test.pvalue)
+        permuted += test.permuted
     row = {"family": model.name, "parts": len(model.taxa), "depth": depth or "exact"}
     rejected = int((np.array(p_values) <= LEVEL).sum())
-    return row | {"tables": tables, "rejected": rejected, "mean_p": np.mean(p_values)}
+    row |= {"tables": tables, "rejected": rejected}
+    return row | {"by_permutation": permuted, "mean_p": np.mean(p_values)}
 
 
 def level() -> None:

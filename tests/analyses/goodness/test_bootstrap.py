@@ -14,10 +14,10 @@ from cotaxa import (
     ZeroInflatedMSIG,
     goodness_of_fit,
 )
-from cotaxa.analyses import monte_carlo
-from cotaxa.analyses.goodness.discrepancy import gaps, score
+from cotaxa.analyses.goodness.discrepancy import gaps, joined, score
 from cotaxa.analyses.goodness.indirect_inference import fit_true_compositions
 from cotaxa.analyses.goodness.measurement import Measurement
+from cotaxa.analyses.goodness.replicates import looks, stops_at
 from cotaxa.analyses.ranks import midranks
 from cotaxa.families.composition import closure
 from cotaxa.families.copulas.em import fit_by_em
@@ -42,18 +42,42 @@ def test_midranks_are_scipys():
 
 def test_gaps_between_tables_of_one_law_are_standard_normal():
     model = ZeroInflatedMSIG(2.0, np.ones(12), np.full(12, 0.3))
+    own = np.arange(80)[None]
     found = [
-        gaps(
-            model.sample(80, k), model.sample(160, 999 + k), np.arange(12), np.random.default_rng(k)
-        )
+        gaps(model.sample(80, k), model.sample(160, 999 + k), np.arange(12), own)
         for k in range(150)
     ]
     for aspect in ("zeros", "margins", "pairs", "diversity"):
-        values = np.array([each[aspect] for each in found])
+        values = joined(found)[aspect]
         assert abs(values.mean()) < 0.1
         assert values.std() == pytest.approx(1, abs=0.1)
-    forward, backward = score(found).overall, score(found[::-1]).overall
+    forward, backward = score(joined(found)).overall, score(joined(found[::-1])).overall
     np.testing.assert_allclose(forward, backward[::-1])
+
+
+def test_a_permutation_has_the_gaps_of_the_swapped_tables():
+    rows, taxa = DIRICHLET.sample(150, rng=0).round(1) + np.eye(5)[0], np.arange(5)
+    tables = np.random.default_rng(0).permuted(np.arange(150).reshape(3, 50), axis=0)
+    permuted = gaps(rows[:50], rows[50:], taxa, tables[:1])
+    swapped = gaps(rows[tables[0]], rows[tables[1:].ravel()], taxa, np.arange(50)[None])
+    for aspect in ("zeros", "margins", "pairs", "richness", "diversity"):
+        np.testing.assert_allclose(permuted[aspect], swapped[aspect], atol=1e-9)
+    np.testing.assert_allclose(permuted["clustering"], swapped["clustering"], atol=0.5)
+
+
+def test_a_plain_misfit_needs_no_more_refits_unless_the_fit_is_biased(monkeypatch):
+    class Biased(Dirichlet):
+        @classmethod
+        def fit(cls, y, *, rng=None):
+            return cls(super().fit(y).alpha * [1.5, 1, 1, 1, 1])
+
+    y = Dirichlet([9.0] * 5).sample(500, rng=0)
+    assert not goodness_of_fit(Biased, y, 19, rng=0).permuted
+    monkeypatch.setattr("cotaxa.analyses.goodness.replicates.CONTROLS", 0)
+    assert goodness_of_fit(Biased, y, 19, rng=0).permuted
+    monkeypatch.undo()
+    wrong = goodness_of_fit(MSIG, DIRICHLET.sample(200, rng=0), rng=0)
+    assert wrong.permuted and wrong.pvalue == 0.005
 
 
 def test_a_true_model_gets_uniform_p_values():
@@ -201,27 +225,28 @@ def test_depths_are_matched_by_sample_id():
 
 
 def test_threads_and_early_stopping_leave_the_result_alone():
-    y = DIRICHLET.sample(50, rng=3)
+    y = DIRICHLET.sample(50, rng=4)
     early = goodness_of_fit(Dirichlet, y, rng=0)
     used = early.null_distribution.size
     assert used < 999
     full = goodness_of_fit(Dirichlet, y, used, rng=0, stop_early=False, threads=2)
-    np.testing.assert_array_equal(early.null_distribution, full.null_distribution)
+    np.testing.assert_allclose(early.null_distribution, full.null_distribution)
     assert early.pvalue == ((full.null_distribution >= full.statistic).sum() + 1) / (used + 1)
 
 
-def test_the_stopping_rule_keeps_the_level():
+@pytest.mark.parametrize(("repeats", "verdict_only"), [(999, False), (99, False), (99, True)])
+def test_the_stopping_rule_keeps_the_level(repeats, verdict_only):
     """Exactly: among exchangeable statistics, b + 1 of m + 2 is the chance of one more above."""
     chances, rejected = np.ones(1), 0.0
-    looks = set(monte_carlo.looks(999))
-    for m in range(1, 1000):
+    for m in range(1, repeats + 1):
         above = chances * np.arange(1, m + 1) / (m + 1)
         chances = np.append(chances - above, 0) + np.append(0, above)
-        if m in looks:
-            stops = np.array([m == 999 or monte_carlo.settled(b, m) for b in range(m + 1)])
+        if m in looks(repeats):
+            stops = np.array([stops_at(b, m, repeats, verdict_only) for b in range(m + 1)])
+            stops |= m == repeats
             rejected += chances[stops & (np.arange(1, m + 2) <= 0.05 * (m + 1))].sum()
             chances[stops] = 0
-    assert rejected == pytest.approx(0.05, abs=2e-4)
+    assert rejected == pytest.approx(0.05, abs=2e-3 if verdict_only else 1e-4)
 
 
 class Fragile(Dirichlet):

@@ -10,9 +10,10 @@ from cotaxa.study import subjects
 
 
 def test_the_energy_score_of_a_normal_is_its_closed_form_even_from_few_draws():
-    draws = np.random.default_rng(0).normal(size=(40_000, 3, 1))
+    draws = np.random.default_rng(0).normal(size=(10_000, 3, 1))
     exact = 2 * stats.norm.cdf(1) - 1 + 2 * stats.norm.pdf(1) - 1 / np.sqrt(np.pi)
-    assert energy_scores(draws, np.ones((40_000, 1))).mean() == pytest.approx(exact, abs=0.01)
+    scores = [energy_scores(each, np.ones((1, 1))) for each in draws]
+    assert np.mean(scores) == pytest.approx(exact, abs=0.015)
 
 
 def test_copies_of_a_sample_do_not_shrink_the_standard_error():

@@ -85,6 +85,13 @@ def test_every_family_gets_every_check():
     assert whole.comparison[["heldout_score", "p_value", "rejection_rate"]].notna().all(axis=None)
 
 
+def test_of_families_that_were_not_named_only_those_kept_get_intervals():
+    whole = run(Table.from_frame(simulated(100, parts=3)), None).compositions[0]
+    kept = whole.comparison.query("best or verdict == 'not rejected'")["family"]
+    assert set(whole.intervals) == set(kept)
+    assert "logistic_normal" in whole.intervals and "dirichlet" not in whole.intervals
+
+
 def test_proportions_with_zeros_skip_count_families_and_cap_samples():
     counts = simulated(300, parts=30, depth=300)
     table = Table.from_frame(100 * counts.div(counts.sum(axis=1), axis=0))

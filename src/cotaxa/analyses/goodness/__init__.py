@@ -12,8 +12,8 @@ class ComparisonSettings(BaseSettings):
     replicates: int = Field(default=99, ge=19)
     """The most refitted replicates in a test of fit."""
     stop_early: bool = True
-    """Whether a test of fit stops once its verdict is settled, after 39 replicates at least."""
-    resamples: int = Field(default=40, ge=10)
+    """Whether a test of fit stops once its verdict is settled."""
+    resamples: int = Field(default=20, ge=10)
     """Refits behind each interval. With few, intervals are a little wider, not less safe."""
     folds: int = Field(default=5, ge=2)
     """Folds of the ranking."""

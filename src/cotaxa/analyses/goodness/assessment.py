@@ -21,8 +21,6 @@ from cotaxa.families.composition import closure
 from cotaxa.seeds import rng_for, root_seed
 from cotaxa.study.subjects import deal_folds, one_each, thin
 
-HOPELESS = 3.0
-"""A test stops when the data lie this many standard deviations beyond every replicate."""
 MOST_SCORES = 2**14
 FULL_SIZE_PARTS = 150
 """With more parts than this, the cap on samples shrinks in proportion."""
@@ -79,7 +77,7 @@ class Assessment:
             seed=seed,
             repeats=self.settings.replicates,
             stop_early=self.settings.stop_early,
-            hopeless=HOPELESS,
+            verdict_only=True,
         )
 
     def steps(self, model: Model) -> list[RepeatedTest]:

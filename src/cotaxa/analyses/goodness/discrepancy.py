@@ -3,20 +3,24 @@
 Everything is a function of ranks, so no single extreme share decides a test.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 from scipy.special import entr, ndtri
 
-from cotaxa.analyses.clustering import clustering_indices, nearest
 from cotaxa.analyses.monte_carlo import LEVEL
-from cotaxa.analyses.ranks import correlations, midranks, upper_triangle
+from cotaxa.analyses.ranks import midranks, upper_triangle
 from cotaxa.arrays import Array, IntArray
 
-MOST_CLUSTERED = 400
-"""The samples in which clustering is looked for. Neighbours cost their number squared."""
-NEIGHBOURS = 10
+MOST_CLUSTERED = 1200
+"""The samples and draws in which clustering is looked for. Neighbours cost their number squared."""
+NEIGHBOURS = 25
+AXES = (1, 4)
+"""Neighbours are found along so many principal axes, where groups show best, and along all."""
+POOLED_TABLES = 10
+"""The weight, in tables, that an aspect's typical spread has in that of each of its items."""
 POWER = 0.8
 LEAST_SPREAD = 0.3
 """Of a gap, in units of its spread for a known model. A fit can pin a gap at almost zero."""
@@ -24,7 +28,7 @@ SHARED_BIAS = 0.15
 """In the same units. An approximate refit leaves all taxa a slight bias, which would add up."""
 
 Gaps: TypeAlias = dict[str, Array]
-"""By aspect, an array (items, components). The items are taxa, pairs, or the table itself."""
+"""By aspect, an array (tables, items, components). Items are taxa, pairs, or the table itself."""
 
 
 def profile(shares: Array) -> Array:
@@ -36,65 +40,91 @@ def profile(shares: Array) -> Array:
     return rows
 
 
-def gaps(shares: Array, reference: Array, paired: IntArray, rng: np.random.Generator) -> Gaps:
-    """Two-sample statistics between two tables, each near N(0, 1) if they share one distribution.
+def gaps(shares: Array, reference: Array, paired: IntArray, members: IntArray) -> Gaps:
+    """Two-sample statistics, each near N(0, 1) if samples and draws share one distribution.
+
+    `reference` has two or more tables of draws, one below the other. With `shares` on top, each
+    row of `members` picks a table from these rows, which is compared with the rest. Its i-th row
+    must be the i-th of one of the tables.
 
     Zeros: the difference in the share of samples that lack a taxon, on the arcsine scale.
     Margins, richness and diversity: the first four Legendre components of the ranks among
     non-zero values, which see location, spread, skew and tails. Pairs: the difference in rank
-    correlation. `reference` has at least twice as many rows as `shares`.
+    correlation. Clustering: how far the samples keep to themselves.
     """
     n, size = len(shares), len(reference)
     scale = np.sqrt(n * size / (n + size))
+    chosen = np.zeros((len(members), n + size))
+    np.put_along_axis(chosen, members, 1, axis=1)
     rows = profile(np.vstack([shares, reference]))
-    ranks = midranks(rows)
-    present = rows > 0
-    here, there = present[:, :n].sum(axis=1), present[:, n:].sum(axis=1)
-    both = np.maximum(here + there, 1)
+    ranks, present = midranks(rows), rows > 0
+    both, here = present.sum(axis=1), chosen @ present.T
+    there, count = both - here, np.maximum(both, 1)
 
-    x = ranks - (n + size - both)[:, None]
-    x *= 2 / both[:, None]
+    x = ranks - (n + size - count)[:, None]
+    x *= 2 / count[:, None]
     x -= 1
     x *= present
     square = x * x
-    weights = np.column_stack([np.arange(n + size) < n, np.ones(n + size)])
-    sums = np.stack([power @ weights for power in (x, square, square * x, square * square)], axis=1)
-    moments = sums[..., 0] - (here / both)[:, None] * sums[..., 1]
-    smooth = moments @ _LEGENDRE / np.sqrt(np.maximum(here * there, 1) / both)[:, None]
+    powers = x, square, square * x, square * square
+    moments = np.stack([chosen @ each.T - here / count * each.sum(axis=1) for each in powers], 2)
+    smooth = moments @ _LEGENDRE / np.sqrt(np.maximum(here * there, 1) / count)[..., None]
 
     zeros = 2 * scale * (np.arccos(np.sqrt(here / n)) - np.arccos(np.sqrt(there / size)))
-    pairs = scale * (correlations(ranks[paired, :n]) - correlations(ranks[paired, n:]))
+    points = np.column_stack([ranks[paired].T, np.ones(n + size)])
+    total = points.T @ points
+    pairs = [
+        rank_correlations(own) - rank_correlations(total - own)
+        for own in (each.T @ each for each in map(points.__getitem__, members))
+    ]
     return {
-        "zeros": zeros[:-2, None],
-        "margins": smooth[:-2],
-        "pairs": upper_triangle(pairs)[:, None],
-        "richness": smooth[-2:-1],
-        "diversity": smooth[-1:],
-        "clustering": _clustering(ranks[paired], n, rng)[:, None],
+        "zeros": zeros[:, :-2, None],
+        "margins": smooth[:, :-2],
+        "pairs": scale * np.array(pairs)[..., None],
+        "richness": smooth[:, -2:-1],
+        "diversity": smooth[:, -1:],
+        "clustering": _clustering(points[:, :-1], chosen, n)[..., None],
     }
 
 
-def _clustering(ranks: Array, n: int, rng: np.random.Generator) -> Array:
-    """The gaps in the indices of separate groups, and how far the samples keep to themselves.
+def _clustering(ranks: Array, chosen: Array, n: int) -> Array:
+    """Schilling and Henze's statistic: how many of a table's nearest neighbours are its own.
 
-    The indices see a gap that the model lacks. A model with the right gaps can still give its
-    groups the wrong shapes. That shows in the share of a sample's nearest neighbours, among the
-    table's samples and twice as many draws, that are from the table.
+    It sees a gap that the model fills, and groups of the wrong shape.
     """
-    count, total = min(n, MOST_CLUSTERED), ranks.shape[1]
-    columns = (n * np.arange(3)[:, None] + np.arange(count) * n // count).ravel()
-    scores = ndtri(np.arange(2 * total) / (2 * total))[(2 * ranks.T[columns]).astype(np.intp)]
-    seen, drawn = (clustering_indices(each, rng) for each in np.split(scores, 3)[:2])
-    wilks, valleys = (seen - drawn).T
+    total, tables = len(ranks), len(ranks) // n
+    count = min(n, MOST_CLUSTERED // tables)
+    rows = (n * np.arange(tables)[:, None] + np.arange(count) * n // count).ravel()
+    normal = ndtri(np.arange(1, 2 * total) / (2 * total)).astype(np.float32)
+    scores = normal[(2 * ranks[rows]).astype(np.intp) - 1]
+    scores -= scores.mean(axis=0)
+    scores = scores @ np.linalg.eigh(scores.T @ scores)[1][:, ::-1]
+    chosen = chosen[:, rows].astype(np.float32)
+    asked, found = np.flatnonzero(chosen.any(axis=0)), []
+    for axes in sorted({min(each, scores.shape[1]) for each in (*AXES, np.inf)}):
+        points = np.ascontiguousarray(scores[:, : int(axes)])
+        distances = points[asked] @ points.T
+        np.subtract((points**2).sum(axis=1) / 2, distances, out=distances)  # right within each row
+        distances[np.arange(asked.size), asked] = np.inf
+        near = distances <= np.partition(distances, NEIGHBOURS - 1)[:, NEIGHBOURS - 1, None]
+        links = chosen[:, asked] @ near.astype(np.float32)
+        found.append(np.vecdot(links, chosen) / links.sum(axis=1))
+    return np.asarray(np.sqrt(count * NEIGHBOURS) * (tables * np.array(found, float).T - 1))
 
-    points = scores.astype(np.float32)
-    distances = points[:count] @ points.T
-    np.subtract((points**2).sum(axis=1) / 2, distances, out=distances)  # right within each row
-    near = nearest(distances, NEIGHBOURS)
-    own = np.count_nonzero(near[:, :count]) / np.count_nonzero(near)
-    return np.concatenate(
-        [np.sqrt(count) * wilks, valleys, [np.sqrt(count * NEIGHBOURS) * (3 * own - 1)]]
-    )
+
+def rank_correlations(products: Array) -> Array:
+    """Each pair's correlation, from the cross-products of ranks with a last column of ones.
+
+    Ranks are halves, so the sums are exact, and a taxon that never varies gets 0.
+    """
+    sums = products[-1, :-1]
+    scatter = products[-1, -1] * products[:-1, :-1] - sums[:, None] * sums
+    scales = scatter.diagonal().clip(1) ** -0.5
+    return upper_triangle(scatter * scales * scales[:, None])
+
+
+def joined(batches: Sequence[Gaps]) -> Gaps:
+    return {aspect: np.concatenate([each[aspect] for each in batches]) for aspect in batches[0]}
 
 
 # The coefficients of x to x^4 (rows) in the orthonormal Legendre polynomials 1 to 4 (columns).
@@ -118,17 +148,17 @@ class Discrepancies:
         return worst
 
 
-def score(tables: list[Gaps]) -> Discrepancies:
+def score(tables: Gaps) -> Discrepancies:
     """Judge each table against all the others, so that none is treated as special.
 
     An aspect can fail in many items a little, in one item badly, or in all items the same way.
     Its score is the largest of the three, each standardised again.
     """
     aspects, items = {}, {}
-    for aspect in tables[0]:
-        z = _standardise(np.array([table[aspect] for table in tables]), LEAST_SPREAD)
+    for aspect, values in tables.items():
+        z = _standardise(values, LEAST_SPREAD, POOLED_TABLES)
         if aspect == "clustering":  # samples that are unusually near the draws are no misfit
-            z[:, -1] = z[:, -1].clip(0)
+            z = z.clip(0)
         items[aspect] = np.abs(z).max(axis=2)
         views = [_spread_out(z.reshape(len(z), -1))]
         if z.shape[1] > 1:
@@ -141,7 +171,7 @@ def score(tables: list[Gaps]) -> Discrepancies:
     return Discrepancies(aspects, items)
 
 
-def detectable(tables: list[Gaps], scores: Discrepancies, n: int, size: int) -> float:
+def detectable(tables: Gaps, scores: Discrepancies, n: int, size: int) -> float:
     """The error in one rank correlation that is caught with `POWER`.
 
     The first table is the data's. The figure holds for 9 pairs in 10, from `n` samples and `size`
@@ -150,7 +180,7 @@ def detectable(tables: list[Gaps], scores: Discrepancies, n: int, size: int) -> 
     critical = np.quantile(scores.overall[1:], 1 - LEVEL, method="weibull")
     worst = scores.items["pairs"][1:].max(axis=1)
     z = worst.mean() + critical * max(worst.std(), LEAST_SPREAD) + ndtri(POWER)
-    spreads = np.std([table["pairs"] for table in tables[1:]], axis=0)
+    spreads = tables["pairs"][1:].std(axis=0)
     return float(z * max(np.quantile(spreads, 0.9), LEAST_SPREAD) * np.sqrt(1 / n + 1 / size))
 
 
@@ -159,11 +189,16 @@ def _spread_out(z: Array) -> Array:
     return _standardise(np.cbrt((z**2).mean(axis=1)), 0.7 * np.sqrt(2 / (9 * z.shape[1])))
 
 
-def _standardise(values: Array, least_spread: float) -> Array:
-    """Each entry of the first axis, less the mean of the others, over their spread."""
+def _standardise(values: Array, least_spread: float, pooled: int = 0) -> Array:
+    """Each entry of the first axis, less the mean of the others, over their spread.
+
+    The mean variance along the second axis counts as `pooled` more entries.
+    """
     count = len(values)
     centred = values - values.mean(axis=0)
     squares = centred**2
-    others = (squares.sum(axis=0) - squares * (count / (count - 1))) / max(count - 2, 1)
+    others = (squares.sum(axis=0) - squares * (count / (count - 1))) / (count - 2)
+    if pooled:
+        others += (others.mean(axis=1, keepdims=True) - others) * (pooled / (pooled + count - 2))
     z: Array = centred * (count / (count - 1)) / np.sqrt(np.maximum(others, least_spread**2))
     return z

@@ -28,7 +28,7 @@ from cotaxa.families.composition import closure, from_logs
 from cotaxa.families.copulas.em import EMStep, is_two_stage
 from cotaxa.matrices import clip_eigenvalues
 
-LEAST_DRAWS = 500
+LEAST_DRAWS = 400
 KNOTS = np.array([0.05, 0.2, 0.4, 0.6, 0.8, 0.95])
 LARGEST_SHIFT = 1.0
 LEAST_EIGENVALUE = 1e-3
@@ -73,6 +73,13 @@ class Correction(ABC):
     def refit(self, shares: Array, rng: np.random.Generator) -> Model:
         """The model, moved toward the one whose measured draws are like `shares`."""
         return self.model.refit(self._moved(np.ascontiguousarray(shares.T), rng), rng=rng)
+
+    def next_model(self, shares: Array, rng: np.random.Generator) -> Model:
+        """`refit`, or if that fails this model, so that the round is tried with fresh draws."""
+        try:
+            return self.refit(shares, rng)
+        except CotaxaError:
+            return self.model
 
     def _shifted_ranks(self, scores: Array, rows: Array) -> IntArray:
         """Where normal scores land, under the shift that gives the draws the margins of `rows`."""
@@ -292,9 +299,7 @@ def fit_true_compositions(
     least = gap = last.mismatch(shares)
     done = 0
     while (done := done + 1) <= (rounds or last.rounds):
-        with suppress(CotaxaError):  # a round that cannot be fitted is tried with fresh draws
-            model = last.refit(shares, rng)
-        last = kind(model, measurement, len(shares), rng)
+        last = kind(last.next_model(shares, rng), measurement, len(shares), rng)
         if (gap := last.mismatch(shares)) < least:
             closest, least = last, gap
     # Sampling alone gives a mismatch of at most about 1 / (4 n).

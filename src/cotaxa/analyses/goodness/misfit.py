@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cotaxa.analyses.goodness.discrepancy import Discrepancies, profile
+from cotaxa.analyses.goodness.discrepancy import Discrepancies, profile, rank_correlations
 from cotaxa.analyses.monte_carlo import tail_share
-from cotaxa.analyses.ranks import correlations, midranks, upper_triangle
+from cotaxa.analyses.ranks import midranks
 from cotaxa.arrays import Array, IntArray
 from cotaxa.families.base import Taxon
 
@@ -25,12 +25,12 @@ MEASURES = {
 
 @dataclass(frozen=True)
 class TableMeasures:
-    """One table, described."""
+    """Several tables, described. The first axis runs over them."""
 
     measures: dict[str, Array]
-    """By aspect, an array (items, `MEASURES` of that aspect)."""
+    """By aspect, an array (tables, items, `MEASURES` of that aspect)."""
     quantiles: Array
-    """A row for each taxon, then richness, then diversity."""
+    """For each table, a row for each taxon, then richness, then diversity."""
 
 
 @dataclass(frozen=True)
@@ -46,39 +46,43 @@ class Envelope:
     high: Array
 
 
-def summarise(shares: Array, paired: IntArray) -> TableMeasures:
-    n = len(shares)
-    rows = profile(shares)
-    ordered = np.sort(rows, axis=1)
-    absent = (ordered == 0).sum(axis=1, keepdims=True)
-    ordered[-1] -= 1
-    places = (absent + (n - absent) * PERCENTILES // 100).clip(max=n - 1)
-    percentiles = np.take_along_axis(ordered, places, axis=1)
-    measures = {
-        "zeros": absent[:-2] / n,
-        "margins": percentiles[:-2],
-        "pairs": upper_triangle(correlations(midranks(rows[paired])))[:, None],
-        "richness": np.array([[rows[-2].mean(), rows[-2].std()]]),
-        "diversity": percentiles[-1:],
-    }
+def summarise(shares: Array, paired: IntArray, tables: IntArray) -> TableMeasures:
+    """Describe the table that each row of `tables` picks from the rows of `shares`."""
+    n, rows = tables.shape[1], profile(shares)
+    ranks = np.column_stack([midranks(rows[paired]).T, np.ones(len(shares))])
     steps = (1 - np.cos(np.linspace(0, np.pi, MOST_QUANTILES))) / 2  # closer in the tails
-    return TableMeasures(measures, ordered[:, np.unique(np.rint(steps * (n - 1)).astype(int))])
+    shown = np.unique(np.rint(steps * (n - 1)).astype(int))
+
+    def described(table: IntArray) -> tuple[Array, ...]:
+        ordered, own = rows.take(table, axis=1), ranks[table]
+        ordered.sort(axis=1)
+        absent = (ordered == 0).sum(axis=1, keepdims=True)
+        ordered[-1] -= 1
+        places = (absent + (n - absent) * PERCENTILES // 100).clip(max=n - 1)
+        percentiles = np.take_along_axis(ordered, places, axis=1)
+        pairs = rank_correlations(own.T @ own)[:, None]
+        richness = np.array([[ordered[-2].mean(), ordered[-2].std()]])
+        measures = absent[:-2] / n, percentiles[:-2], pairs, richness, percentiles[-1:]
+        return *measures, ordered[:, shown]
+
+    *measures, quantiles = map(np.array, zip(*map(described, tables), strict=True))
+    return TableMeasures(dict(zip(MEASURES, measures, strict=True)), quantiles)
 
 
-def envelope(observed: TableMeasures, simulated: Sequence[TableMeasures]) -> Envelope:
-    return Envelope(observed.quantiles, *_band(np.array([each.quantiles for each in simulated])))
+def envelope(observed: TableMeasures, simulated: TableMeasures) -> Envelope:
+    return Envelope(observed.quantiles[0], *_band(simulated.quantiles))
 
 
 def misfit_table(
     observed: TableMeasures,
-    simulated: Sequence[TableMeasures],
+    simulated: TableMeasures,
     scores: Discrepancies,
     taxa: Sequence[Taxon],
     paired: IntArray,
 ) -> pd.DataFrame:
     """A row for each taxon's zeros and margin, each pair, richness and diversity.
 
-    `z` comes from the refitted replicates, and `p_adjusted` allows for all items of the aspect.
+    `z` comes from the test, and `p_adjusted` allows for all items of the aspect.
     Of an item's measures, the one furthest outside its simulated range is shown.
     """
     names = np.array(taxa, dtype=object)
@@ -89,8 +93,8 @@ def misfit_table(
         "pairs": (names[paired[first]], names[paired[second]]),
     }
     blocks = []
-    for aspect, seen in observed.measures.items():
-        expected, low, high = _band(np.array([each.measures[aspect] for each in simulated]))
+    for aspect, (seen,) in observed.measures.items():
+        expected, low, high = _band(simulated.measures[aspect])
         reach = np.where(seen > expected, high - expected, expected - low)
         worst = (np.abs(seen - expected) / reach.clip(1e-12)).argmax(axis=1)
         shown = (np.arange(len(seen)), worst)
@@ -113,5 +117,6 @@ def misfit_table(
 
 
 def _band(values: Array) -> Array:
-    band: Array = np.quantile(values, [0.5, 0.025, 0.975], axis=0, method="weibull")
-    return band
+    """The median and the 95% range along the first axis."""
+    places = np.rint(np.array([0.5, 0.025, 0.975]) * (len(values) + 1)).astype(int) - 1
+    return np.moveaxis(np.sort(np.moveaxis(values, 0, -1))[..., places], -1, 0)

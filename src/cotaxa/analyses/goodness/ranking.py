@@ -1,8 +1,8 @@
 """One ranking for families whose likelihoods are on different measures.
 
-Every family predicts the same thing: the shares that would be recorded for a held-out sample, at
-that sample's depth. The predictions are judged by the energy score, which is proper (no
-distribution does better on average than the true one) and needs nothing but draws.
+Every family predicts the same thing: the shares that would be recorded for held-out samples, at
+their depths. The predictions are judged by the energy score, which is proper (no distribution
+does better on average than the true one) and needs nothing but draws.
 """
 
 from collections.abc import Mapping
@@ -20,9 +20,8 @@ from cotaxa.families.base import Model
 
 CORRECTION_ROUNDS = 3
 LEADING_AXES = 3
-DRAWS = (16, 128)
-"""The least and the most draws for each held-out sample."""
-_CELLS = 2**19
+LEAST_DRAWS = 300
+"""For each fold. Its samples share them, so their error is far below that of a few for each."""
 
 
 def heldout_scores(
@@ -41,7 +40,6 @@ def heldout_scores(
     scores is proper.
     """
     floor = _floor(shares, measurement)
-    draws = int(np.clip(_CELLS // shares.size, *DRAWS))
     logs = np.log(shares + floor)
     scores = np.empty(len(shares))
     for fold in np.unique(fold_of):
@@ -49,11 +47,10 @@ def heldout_scores(
         fitted = model.refit(prepared.iloc[kept], rng=rng)
         if measurement.adds_noise(model.support):
             training = measurement.of_rows(kept)
-            fitted = fit_true_compositions(
-                fitted, shares[kept], training, rng, CORRECTION_ROUNDS
-            ).model
-        drawn = measurement.of_rows(held).simulate(fitted, draws * held.size, rng)
-        predictions = np.log(drawn + floor).reshape(draws, held.size, -1).swapaxes(0, 1)
+            last = fit_true_compositions(fitted, shares[kept], training, rng, CORRECTION_ROUNDS - 1)
+            fitted = last.next_model(shares[kept], rng)
+        draws = held.size * -(-LEAST_DRAWS // held.size)
+        predictions = np.log(measurement.of_rows(held).simulate(fitted, draws, rng) + floor)
         scale, axes = _space(logs[kept])
         predictions, outcomes = predictions / scale, logs[held] / scale
         scores[held] = energy_scores(predictions, outcomes)
@@ -62,22 +59,16 @@ def heldout_scores(
 
 
 def energy_scores(predictions: Array, outcomes: Array) -> Array:
-    """E|X - y| - E|X - X'| / 2 for each outcome y, without bias, from its own draws X.
+    """E|X - y| - E|X - X'| / 2 for each outcome y, without bias, from draws X. Lower is better.
 
-    `predictions` has the shape (outcomes, draws, dimensions). Lower is better.
-
-    >>> energy_scores(np.array([[[0.0], [2.0]]]), np.array([[5.0]]))
+    >>> energy_scores(np.array([[0.0], [2.0]]), np.array([[5.0]]))
     array([3.])
     """
-    errors = (predictions - outcomes[:, None]).astype(np.float32)
-    squares, draws = np.einsum("ijk,ijk->ij", errors, errors), errors.shape[1]
-    between = errors @ (-2 * errors.swapaxes(1, 2))
-    between += squares[:, :, None]
-    between += squares[:, None, :]
-    np.sqrt(np.abs(between, out=between), out=between)
-    apart = between.sum(axis=(1, 2)) - between.trace(axis1=1, axis2=2)
-    scores: Array = np.sqrt(squares).mean(axis=1, dtype=float) - apart / (2 * draws * (draws - 1))
-    return scores
+    draws, points = len(predictions), np.vstack([predictions, outcomes])
+    squares = np.vecdot(points, points)
+    distances = np.sqrt(np.abs(squares[:, None] + squares[:draws] - 2 * points @ predictions.T))
+    apart = distances[:draws].sum() / (draws * (draws - 1))
+    return np.asarray(distances[draws:].mean(axis=1) - apart / 2)
 
 
 def rank(scores: Mapping[str, Array], subjects: IntArray) -> pd.DataFrame:

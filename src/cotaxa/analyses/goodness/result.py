@@ -99,8 +99,8 @@ def gather(
     notes: dict[tuple[str, str], str],
     tests: dict[str, JointFitTest],
     scores: dict[str, Any],
-    intervals: dict[str, Intervals],
     steps: dict[str, list[RepeatedTest]],
+    intervals: dict[str, Intervals],
 ) -> CompositionResult:
     composition, skipped = assessment.composition, assessment.too_small
     ranking = (

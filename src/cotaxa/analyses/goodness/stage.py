@@ -1,10 +1,11 @@
 """The workflow's `tests` stage: which family describes each composition best, and how well."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -36,9 +37,10 @@ from cotaxa.tables.table import Table
 PROCEDURES: dict[str, Callable[[Assessment, Model], Any]] = {
     "test of fit": Assessment.test,
     "ranking": Assessment.scores,
-    "intervals": Assessment.intervals,
     "Steps 1-4": Assessment.steps,
+    "intervals": Assessment.intervals,
 }
+Step: TypeAlias = tuple[str, Assessment, Model]
 
 
 class Failed(NamedTuple):
@@ -88,7 +90,8 @@ def compare_models(
     ModelComparison
         Its `table` has `rank`, `heldout_score`, `tied_with_best` and `p_value` for each family and
         composition. `best` names the best family for the whole table, and `models` holds the fits.
-        Each of its `compositions` has the full `tests` and `intervals`.
+        Each of its `compositions` has the full `tests`, and the `intervals` of the best family, of
+        any that is not rejected, and of all that `families` names.
 
     Examples
     --------
@@ -104,7 +107,7 @@ def compare_models(
     )
     models = _with_mixture(models, mixture)
     done = run_tasks(tasks(dataset, chosen, seed=seed, models=models), "Testing", threads=threads)
-    return combine(dataset, chosen, done, seed=seed, models=models)
+    return combine(dataset, chosen, done, seed=seed, threads=threads, models=models)
 
 
 def tasks(
@@ -115,11 +118,10 @@ def tasks(
     models: FittedModels,
     mixtures: MixtureResult | None = None,
 ) -> list[Callable[[], object]]:
-    """One task for each procedure of each fitted model."""
+    """For each fitted model, its test of fit, its held-out scores and Steps 1-4."""
     models = _with_mixture(models, _chosen(mixtures, models))
-    plan = _plan(_assessments(dataset, models, settings, seed))
     return [
-        partial(_attempt, procedure, assessment, model) for procedure, assessment, model in plan
+        partial(_attempt, *step) for step in _plan(_assessments(dataset, models, settings, seed))
     ]
 
 
@@ -135,26 +137,33 @@ def combine(
 ) -> ModelComparison:
     models = _with_mixture(models, chosen := _chosen(mixtures, models))
     assessments = _assessments(dataset, models, settings, seed)
-    found: dict[tuple[str, str], dict[str, Any]] = {
-        (each.composition.name, procedure): {} for each in assessments for procedure in PROCEDURES
-    }
+    found: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
     failures: list[str] = []
     notes: dict[tuple[str, str], str] = {}
-    for (procedure, assessment, model), result in zip(_plan(assessments), results, strict=True):
-        name = assessment.composition.name
-        if isinstance(result, Failed):
-            failures.append(f"No {procedure} for the {model.title} ({name}): {result.reason}")
-            notes.setdefault((name, model.name), f"No {procedure}: {result.reason}")
-        else:
-            found[name, procedure][model.name] = result
-    compared = tuple(
-        gather(
-            assessment,
-            notes,
-            *(found[assessment.composition.name, procedure] for procedure in PROCEDURES),
-        )
-        for assessment in assessments
-    )
+
+    def record(plan: Iterable[Step], results: Sequence[object]) -> list[CompositionResult]:
+        for (procedure, assessment, model), result in zip(plan, results, strict=True):
+            name = assessment.composition.name
+            if isinstance(result, Failed):
+                failures.append(f"No {procedure} for the {model.title} ({name}): {result.reason}")
+                notes.setdefault((name, model.name), f"No {procedure}: {result.reason}")
+            else:
+                found[name, procedure][model.name] = result
+        return [
+            gather(each, notes, *(found[each.composition.name, name] for name in PROCEDURES))
+            for each in assessments
+        ]
+
+    # Intervals wait for the verdicts: a family has them if it is kept, or was asked for by name.
+    wanted = [
+        ("intervals", assessment, models.models[row.family, row.composition])
+        for assessment, each in zip(assessments, record(_plan(assessments), results), strict=True)
+        for row in each.comparison.itertuples()
+        if (row.family, row.composition) in models.models and not assessment.too_small
+        if models.settings.families or row.best or row.verdict == "not rejected"
+    ]
+    done = run_tasks([partial(_attempt, *step) for step in wanted], "Intervals", threads=threads)
+    compared = tuple(record(wanted, done))
     titles = {name: FAMILIES[name].title for name in models.compositions[0].fits}
     distinct = bool(mixtures and mixtures.types and mixtures.types.distinct)
     compared = tuple(with_objections(compared, models.models, distinct_types=distinct))
@@ -210,9 +219,9 @@ def _assessments(
     return [Assessment(each, subjects, settings, seed) for each in fitted.compositions]
 
 
-def _plan(assessments: Sequence[Assessment]) -> Iterator[tuple[str, Assessment, Model]]:
+def _plan(assessments: Sequence[Assessment]) -> Iterator[Step]:
     for assessment in assessments:
-        for procedure in ["Steps 1-4"] if assessment.too_small else PROCEDURES:
+        for procedure in ["test of fit", "ranking"] * (not assessment.too_small) + ["Steps 1-4"]:
             for fit in assessment.composition.fits.values():
                 if fit.model is not None:
                     yield procedure, assessment, fit.model

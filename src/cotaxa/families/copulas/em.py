@@ -15,7 +15,7 @@ from cotaxa.families.copulas.dependence import dimension
 
 LEAST_MASS = 0.25
 """No more draws are added than this mass inside calls for, so a wrong model cannot run away."""
-_DRAWS = 1000
+_DRAWS = 500
 _FEWEST_STEPS = 8
 
 

@@ -51,14 +51,13 @@ def fit_copula(
     clusters: int | None,
 ) -> CopulaFit:
     """Fit so many `gradients` and `clusters`, or as many as the data show."""
-    from scipy.stats import rankdata  # slow to import
-
     (n, taxa), seen = counts.shape, np.flatnonzero(counts.any(axis=0))
     shares, depths = true_shares(counts[:, seen]), counts.sum(axis=1)
     labels = find_clusters(Terms.of(regressors).residuals(shares.scores), clusters, rng)
     design = np.column_stack([regressors, labels[:, None] == np.arange(1, labels.max() + 1)])
     terms = Terms.of(design)
-    depth_scores = ndtri((rankdata(depths) - 0.5) / n)
+    _, which, ties = np.unique(depths, return_inverse=True, return_counts=True)
+    depth_scores = ndtri((ties.cumsum() - ties / 2) / n)[which]
     scores = np.column_stack([shares.scores, depth_scores - depth_scores.mean()])
     responses = np.vstack([shares.responses, KNOTS])
     effects = fit_effects(responses, scores, terms)
