@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from cotaxa.latent.dependence.components import _factor_axes
+from cotaxa.latent.dependence.contrast import contrast
 from cotaxa.latent.dependence.partial import Attenuation, tail_factor
 from cotaxa.latent.dependence.regressions import MixedModel, Prior
 from cotaxa.latent.residuals import Residuals
@@ -127,3 +128,21 @@ def test_tails_are_those_of_students_t_and_of_a_gamma():
     z = t / tail_factor(t, np.full(3, 1e9), np.full(3, 0.4))
     np.testing.assert_allclose(z[1:], stats.norm.isf(stats.pearson3.sf(t[1:], 0.4)), atol=0.08)
     assert z[0] == pytest.approx(-4, abs=1e-3)
+
+
+def test_the_contrast_of_two_groups_is_that_of_their_partial_correlations():
+    """Taxa 0 and 1 are tied in one group only. Both groups tie 1 to 2."""
+    rng, taxa, samples = np.random.default_rng(0), 8, 4000
+    groups, truths = [], []
+    for tie in (0.3, 0):
+        precision = np.eye(taxa)
+        precision[[0, 1, 1, 2], [1, 0, 2, 1]] = -tie, -tie, -0.4, -0.4
+        values = rng.multivariate_normal(np.zeros(taxa), np.linalg.inv(precision), samples)
+        none = np.zeros(taxa)
+        scores = Scores(values, np.zeros((samples, 1)), none[:, None], none, none)
+        groups.append((Residuals(scores, np.empty((samples, 0))), np.arange(taxa)))
+        truths.append(np.arctanh(-precision[np.triu_indices(taxa, 1)]))
+    pooled = np.linalg.inv(sum(group.correlation for group, _ in groups))
+    found = contrast(groups, np.eye(taxa) - pooled / pooled.diagonal()[:, None])
+    assert found.gap == pytest.approx(truths[0] - truths[1], abs=0.07)
+    assert found.variance == pytest.approx(2 / samples, rel=0.1)

@@ -62,7 +62,9 @@ class Residuals:
     @cached_property
     def samples(self) -> float:
         """The degrees of freedom, over the mean design effect of rows that are still alike."""
-        return self.freedom / (1 + float((self._alike(_unit(self.values)).mean(axis=1) ** 2).sum()))
+        return self.freedom / (
+            1 + float((self._alike(unit_columns(self.values)).mean(axis=1) ** 2).sum())
+        )
 
     @cached_property
     def spread(self) -> Array:
@@ -109,21 +111,10 @@ class Residuals:
         room = len(known) - known.shape[1]
         others = np.linalg.qr(project_out(components[:, :room], known))[0]
         terms = np.column_stack([known, others * np.sqrt(weights[:room])])
-        units = [_unit(each) for each in ((first,) if second is first else (first, second))]
+        units = [unit_columns(each) for each in ((first,) if second is first else (first, second))]
         unequal, alike = [self._unequal(u, terms) for u in units], [self._alike(u) for u in units]
         effects = np.maximum(unequal[0].T @ unequal[-1], 1) * self.samples / self.freedom
         return np.asarray(effects * np.maximum(1 + alike[0].T @ alike[-1], 1))
-
-    @staticmethod
-    def scatter_of_correlations(columns: Array, labels: IntArray) -> Array:
-        """The sandwich variance of each correlation over these clusters, divided by that in
-        independent normal rows."""
-        unit = _unit(columns)
-        r, total = unit.T @ unit / len(unit), np.zeros((unit.shape[1],) * 2)
-        for label in range(count := labels.max() + 1):
-            sums = unit[labels == label].T @ unit[labels == label]
-            total += (sums - r * np.add.outer(sums.diagonal(), sums.diagonal()) / 2) ** 2
-        return np.asarray(total * count / max(count - 1, 1) / len(unit) / ((1 - r**2) ** 2 + 1e-9))
 
     def _unequal(self, unit: Array, terms: Array) -> Array:
         """Rows whose products, summed, give the mean product of two columns' fitted variances."""
@@ -177,7 +168,8 @@ class Residuals:
         return np.asarray(orth(self._whitening.apply(self._design)))
 
 
-def _unit(columns: Array) -> Array:
+def unit_columns(columns: Array) -> Array:
+    """Each with a mean square of 1."""
     return np.asarray(columns / np.sqrt(np.vecdot(columns.T, columns.T) / len(columns) + 1e-30))
 
 

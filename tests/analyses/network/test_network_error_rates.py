@@ -49,6 +49,11 @@ def test_a_design_that_is_not_declared_invents_no_edges(margins, hardship):
     assert one_network(community, margins, np.random.default_rng(0), adjusted=False)["edges"] <= 1
 
 
+def test_noisy_partners_make_no_edges_in_a_large_study(margins):
+    scores = mean_of(lambda rng: one_network(Community("chain", 40, 20_000), margins, rng), 1)
+    assert scores["f1"] > 0.93
+
+
 def test_more_taxa_than_samples(margins):
     scores = mean_of(lambda rng: one_network(Community("cliques", 120, 60), margins, rng), 3)
     assert scores.edges > 40
@@ -76,6 +81,13 @@ def test_groups_with_one_network_do_not_differ(margins, change):
     assert scores.coverage > 0.93
 
 
+@pytest.mark.parametrize("change", [{"samples": 24}, {"confounding": 0.7}], ids=str)
+def test_a_small_group_or_batches_in_one_seldom_make_networks_differ(margins, change):
+    first = Community("cliques" if "samples" in change else "random", 48, 250)
+    scores = mean_of(lambda rng: two_groups(first, replace(first, **change), margins, rng), 10)
+    assert scores.rejected <= 0.2
+
+
 def test_subjects_in_both_groups_do_not_make_them_differ(margins):
     assert mean_of(lambda rng: paired_groups(margins, rng), 2).false_edges == 0
 
@@ -94,7 +106,7 @@ def test_true_differences_are_found_at_the_stated_rate(margins):
 
 def test_a_new_graph_in_one_block_is_found_as_a_whole_and_pair_by_pair(margins):
     assert mean_of(lambda rng: two_blocks(70, "redrawn", margins, rng), 6).rejected >= 0.5
-    scores = mean_of(lambda rng: two_blocks(150, "redrawn", margins, rng), 3)
+    scores = mean_of(lambda rng: two_blocks(150, "redrawn", margins, rng), 6)
     assert scores.true_edges >= 8
     assert scores.false_share < 0.1
 

@@ -52,15 +52,17 @@ def test_intervals_and_standard_errors_agree_with_the_p_values(found):
     assert (edges.q >= edges.p).all()
 
 
-def test_an_indirect_association_is_marginal_only():
-    """If the taxon between the two is measured well."""
+@pytest.mark.parametrize("log_reads", [1, 4])
+def test_an_indirect_association_is_marginal_only(log_reads):
+    """Its interval holds 0 too, if the taxon between the two is measured well."""
     rng = np.random.default_rng(2)
     logs = rng.normal(size=(1500, 20))
     logs[:, 1:3] += logs[:, :1]
-    edges = cotaxa.network(rng.poisson(np.exp(logs + 4)), rng=0).edges
+    edges = cotaxa.network(rng.poisson(np.exp(logs + log_reads)), rng=0).edges
     pair = edges.set_index(["taxon_a", "taxon_b"]).loc[1, 2]
     assert pair.marginal_correlation == pytest.approx(0.5, abs=0.07)
-    assert pair.ci_low < 0 < pair.ci_high
+    assert not pair.selected
+    assert log_reads == 1 or pair.ci_low < 0 < pair.ci_high
 
 
 def test_community_types_do_not_lift_the_marginal_correlations():

@@ -212,7 +212,7 @@ def test_the_summed_test_keeps_its_level_among_correlated_pairs():
     candidate, edges, p = one == 0, 0.6 * (one > 0), []
     for _ in range(2000):
         z = candidate * (0.6**0.5 * rng.normal() + 0.4**0.5 * rng.normal(size=other.size))
-        p.append(differences._whole_p(z, candidate, edges))
+        p.append(differences._whole_p(z, 1.0 * candidate, edges))
     assert 0.025 < np.mean(np.array(p) < 0.05) < 0.065
 
 

@@ -28,7 +28,8 @@ def assemble(
     metadata: pd.DataFrame | None,
 ) -> Network:
     """`metadata` is by sample id."""
-    ((estimate, scored),) = (each for each in results if isinstance(each, WholeResult))
+    (fit,) = (each for each in results if isinstance(each, WholeResult))
+    estimate, scored = fit.estimate, fit.scored
     whole = _network(estimate, [each for each in results if isinstance(each, Split)], fdr)
     if emptied := len(every.values) - whole.samples:
         notes = [*notes, f"Samples that held only taxa set aside ({emptied}) were left out."]
@@ -45,7 +46,7 @@ def assemble(
     if design.group is None:
         return whole
     groups = [each for each in results if isinstance(each, GroupResult)]
-    comparisons, differences = compare_groups(groups, fdr)
+    comparisons, differences = compare_groups(groups, fit, fdr)
     places = scored.residuals.scores.values @ np.linalg.pinv(estimate.loadings).T
     with_group = pd.DataFrame(places, design.samples, estimate.loadings.columns)
     return replace(

@@ -12,18 +12,13 @@ from scipy.special import chdtrc
 from cotaxa.analyses.multiple_testing import LEAST_P, p_values, q_values, sign_q_values
 from cotaxa.analyses.network.power import typical, z_needed
 from cotaxa.analyses.network.selection import tested
-from cotaxa.analyses.network.tasks import GroupResult
-from cotaxa.arrays import Array, BoolArray
-from cotaxa.latent.dependence.partial import Z_95, Attenuation, Partial, pairs, tail_factor
+from cotaxa.analyses.network.tasks import GroupResult, WholeResult
+from cotaxa.arrays import Array, IntArray
+from cotaxa.latent.dependence.contrast import contrast
+from cotaxa.latent.dependence.partial import CLEAR, STRONGEST, Z_95, Attenuation, pairs
 from cotaxa.latent.observations import FEWEST_TAXA
 
 MOST_GROUPS_IN_ALL_PAIRS = 4
-SCREENS = (Z_95, 3.0)
-"""Of the z of both groups together. Pairs above the first are candidates, and each of the three
-classes has a prior of its own."""
-RELATIVE_ERROR = 0.13
-"""Of a difference, over the pair's common correlation. The correction for noise, and the shrinkage
-of other taxa, are not quite the same in groups of different size and make-up."""
 SINGLE_PAIR_SHARE = 0.2
 """Of the level of the whole networks' test. A sum would miss one great difference among many."""
 DIFFERENCE_COLUMNS = (
@@ -48,7 +43,9 @@ class _Comparison(NamedTuple):
     """These two are of the median pair."""
 
 
-def compare_groups(groups: Sequence[GroupResult], fdr: float) -> tuple[pd.DataFrame, pd.DataFrame]:
+def compare_groups(
+    groups: Sequence[GroupResult], whole: WholeResult, fdr: float
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each pair of groups, and one for each pair of taxa in them.
 
     Up to four groups are compared in all pairs. More are each compared with the first. One false
@@ -58,15 +55,15 @@ def compare_groups(groups: Sequence[GroupResult], fdr: float) -> tuple[pd.DataFr
     if len(groups) > MOST_GROUPS_IN_ALL_PAIRS:
         compared = compared[: len(groups) - 1]
     found = {
-        (a.name, b.name): _compare(a, b, taxa)
+        (a.name, b.name): _compare(a, b, whole, taxa)
         for a, b in compared
         if len(taxa := a.estimate.taxa.index.intersection(b.estimate.taxa.index, sort=False))
         >= FEWEST_TAXA
     }
     empty = pd.DataFrame(columns=[*DIFFERENCE_COLUMNS, "z", "screen"])
     rows = pd.concat([each.rows for each in found.values()]) if found else empty
-    z, whole = rows["z"].to_numpy(np.float64), q_values(np.array([c.p for c in found.values()]))
-    floors = np.repeat(whole, [len(each.rows) for each in found.values()])
+    z, levels = rows["z"].to_numpy(np.float64), q_values(np.array([c.p for c in found.values()]))
+    floors = np.repeat(levels, [len(each.rows) for each in found.values()])
     q = np.maximum(sign_q_values(z, rows["screen"]), floors)
 
     def summary(own: _Comparison) -> tuple[int, float]:
@@ -75,70 +72,56 @@ def compare_groups(groups: Sequence[GroupResult], fdr: float) -> tuple[pd.DataFr
 
     summaries = [
         (*names, own.p, level, *summary(own))
-        for (names, own), level in zip(found.items(), whole, strict=True)
+        for (names, own), level in zip(found.items(), levels, strict=True)
     ]
     differences = tested(rows[list(DIFFERENCE_COLUMNS)], z, q, fdr)
     return pd.DataFrame(summaries, columns=COMPARISON_COLUMNS), differences
 
 
-def _compare(first: GroupResult, second: GroupResult, taxa: pd.Index) -> _Comparison:
-    """Each group's estimate is set against what one common latent correlation would show in it.
-
-    The groups count as independent: a subject in both makes their estimates more alike, and so the
-    test more cautious.
-    """
-    a, b = (_among(group, taxa) for group in (first, second))
-    observed = np.array([a.observed, b.observed])
-    attenuation = Attenuation(*np.stack([a.attenuation, b.attenuation], axis=1))
-    errors = np.array([a.sampling_error, b.sampling_error])
+def _compare(a: GroupResult, b: GroupResult, whole: WholeResult, taxa: pd.Index) -> _Comparison:
+    """The groups count as independent: a subject in both makes their estimates more alike, and so
+    the test more cautious."""
+    in_a, in_b, shared = (each.estimate.taxa.index.get_indexer(taxa) for each in (a, b, whole))
+    groups = [(a.residuals, in_a), (b.residuals, in_b)]
+    gap, variance, thinning = contrast(groups, whole.coefficients[np.ix_(shared, shared)])
+    own = np.stack([_among(a, in_a), _among(b, in_b)], axis=1)
+    observed, errors, slopes = own[:3] * thinning
     # The precision-weighted mean is independent of the difference, so it may choose what to test.
-    weights = (attenuation.slope / errors) ** 2
-    common = np.average([a.correlation, b.correlation], 0, weights)
-    pooled = (weights * observed / attenuation.slope).sum(axis=0) / np.sqrt(weights.sum(axis=0))
-    slopes = attenuation.slope / (1 - attenuation.curvature * common) ** 2
-    gap = np.subtract(*((observed - attenuation.observed(common)) / slopes))
-    error = np.hypot(*(errors / slopes))
-    error = np.hypot(error, RELATIVE_ERROR * common)
-    welch = error**4 / ((errors / slopes) ** 4 / [a.samples, b.samples]).sum(axis=0)
-    error *= tail_factor(gap / error, welch, np.zeros(1))
-    screen = np.digitize(np.abs(pooled), SCREENS)
+    common, precision = np.average(observed, 0, errors**-2, returned=True)
+    evidence = np.abs(common) * np.sqrt(precision)
+    screen = np.digitize(evidence, (Z_95, CLEAR))
     # What is left of a batch in one group inflates every z alike: genomic control.
-    others = (gap / error)[screen == 0]
-    inflation = np.sqrt(max((others**2).sum() / max(others.size, 1), 1))
-    z, difference, (one, other) = (
-        gap / (error * inflation),
-        a.correlation - b.correlation,
-        pairs(len(taxa)),
-    )
+    others = (gap**2 / variance)[screen == 0]
+    error = np.sqrt(variance * max(others.sum() / max(others.size, 1), 1))
+    z, attenuation = gap / error, Attenuation(slopes.mean(axis=0), own[3].mean(axis=0))
+    moved = gap * [[1], [-1]] / (errors[::-1] ** 2 * precision)
+    sizes = attenuation.latent(np.tanh(np.arctanh(common.clip(-STRONGEST, STRONGEST)) + moved))
+    difference, (one, other) = sizes[0] - sizes[1], pairs(len(taxa))
     # The interval reaches zero where the test does.
     reach = Z_95 * np.divide(np.abs(difference), np.abs(z), out=error.copy(), where=z != 0)
-    columns = (first.name, second.name, taxa[one], taxa[other], a.correlation, b.correlation)
     bounds = np.clip([difference - reach, difference + reach], -2, 2)
-    rows = pd.DataFrame(dict(zip(DIFFERENCE_COLUMNS, (*columns, difference, *bounds), strict=True)))
-    p = _whole_p(z, screen > 0, np.average(observed, 0, weights) * (screen > 1))
-    typical_error = float(np.median(np.hypot(*errors)) * inflation)
-    both = Attenuation(*np.mean(attenuation, axis=1))
-    return _Comparison(rows.assign(z=z, screen=screen), p, typical_error, typical(both))
+    cells = (a.name, b.name, taxa[one], taxa[other], *sizes, difference, *bounds)
+    rows = pd.DataFrame(dict(zip(DIFFERENCE_COLUMNS, cells, strict=True)))
+    p = _whole_p(z, np.minimum(evidence / CLEAR, 1) ** 4, common * (screen > 1))
+    return _Comparison(
+        rows.assign(z=z, screen=screen), p, float(np.median(error)), typical(attenuation)
+    )
 
 
-def _whole_p(z: Array, candidate: BoolArray, edges: Array) -> float:
-    """Bonferroni's combination of the candidates' sum of z^2 with Simes' test of single pairs.
+def _whole_p(z: Array, weights: Array, edges: Array) -> float:
+    """Bonferroni's combination of a weighted sum of z^2 with Simes' test of single pairs.
 
     The estimates of pairs jk and jl correlate by about the partial correlation of k and l, which
     widens the sum's chi-square (Satterthwaite's approximation).
     """
-    single = float(q_values(p_values(z)).min())
-    if not (count := int(candidate.sum())):
-        return single
-    chosen = squareform(candidate.astype(np.float64))
-    spread = 1 + (chosen @ squareform(edges**2) * chosen).sum() / count
-    summed = float(chdtrc(count / spread, (z[candidate] ** 2).sum() / spread))
+    single, square = float(q_values(p_values(z)).min()), squareform(weights)
+    spread = (weights @ weights + (square @ squareform(edges**2) * square).sum()) / weights.sum()
+    summed = float(chdtrc(weights.sum() / spread, weights @ z**2 / spread))
     return max(min(summed / (1 - SINGLE_PAIR_SHARE), single / SINGLE_PAIR_SHARE, 1.0), LEAST_P)
 
 
-def _among(group: GroupResult, taxa: pd.Index) -> Partial:
-    kept, (first, second) = group.estimate.taxa.index.isin(taxa), pairs(len(group.estimate.taxa))
-    *values, attenuation = group.comparable
-    rows = kept[first] & kept[second]
-    observed, error, sampling, samples = (np.asarray(each)[rows] for each in values)
-    return Partial(observed, error, sampling, samples, Attenuation(*np.array(attenuation)[:, rows]))
+def _among(group: GroupResult, columns: IntArray) -> Array:
+    """Of these taxa's pairs in the group's own network: the estimate, its error and attenuation."""
+    partial, (one, other) = group.estimate.partial, pairs(len(group.estimate.taxa))
+    rows = np.isin(one, columns) & np.isin(other, columns)
+    return np.array([partial.observed, partial.error, *partial.attenuation])[:, rows]

@@ -107,7 +107,7 @@ class Network:
     """Why each of the other groups has none."""
     comparisons: pd.DataFrame | None = None
     """For each pair of groups: `p` and `q` of the test that their networks are the same, the
-    number of `candidates` that it sums over, and the `smallest_detectable` difference."""
+    `candidates` for an edge that count most in it, and the `smallest_detectable` difference."""
     differences: pd.DataFrame | None = None
     """For each pair of taxa and of groups, the `difference` with its own `q` and `selected`."""
     time: TimeSeries | None = None

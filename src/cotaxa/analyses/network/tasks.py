@@ -11,23 +11,25 @@ from cotaxa.analyses.network import Settings
 from cotaxa.analyses.network.fitted import Estimate, Fitted, Split
 from cotaxa.analyses.network.samples import Scored, group_sizes, one_group
 from cotaxa.analyses.network.time.estimate import TimeEstimate, fit_time
+from cotaxa.arrays import Array
 from cotaxa.errors import CotaxaError
 from cotaxa.latent.dependence.model import Dependence
-from cotaxa.latent.dependence.partial import Partial
 from cotaxa.latent.observations import Observations
+from cotaxa.latent.residuals import Residuals
 from cotaxa.seeds import rng_for
 
 
 class WholeResult(NamedTuple):
     estimate: Estimate
     scored: Scored
+    coefficients: Array
+    """Of each taxon's regression on the others."""
 
 
 class GroupResult(NamedTuple):
     name: str
     estimate: Estimate
-    comparable: Partial
-    """With every coefficient shrunk as it is in all samples."""
+    residuals: Residuals
     splits: list[Split]
 
 
@@ -62,10 +64,10 @@ def network_tasks(
         fit = _fitted(own, Dependence.of_group(own.residuals, shared))
         draws = (rng_for(seed, "network", name, number) for number in numbers)
         splits = [fit.split(rng, settings.fdr, shared) for rng in draws]
-        comparable = Dependence.under(own.residuals, shared).over_clusters()
-        return GroupResult(name, fit.estimate, comparable, splits)
+        return GroupResult(name, fit.estimate, own.residuals, splits)
 
-    tasks: list[Callable[[], TaskResult]] = [partial(WholeResult, whole.estimate, scored)]
+    slopes = whole.dependence.regressions.coefficients
+    tasks: list[Callable[[], TaskResult]] = [partial(WholeResult, whole.estimate, scored, slopes)]
     if every.design.time is not None:
         tasks.append(partial(fit_time, every, scored, settings, seed))
     tasks += [partial(of_group, name) for name in group_sizes(every.design).index]

@@ -13,9 +13,6 @@ from cotaxa.latent.dependence.partial import Attenuation, Partial, pairs, skewne
 from cotaxa.latent.dependence.regressions import HURDLE, MixedModel, Prior, Regressions
 from cotaxa.latent.residuals import Residuals
 
-CURVATURE = 0.2
-"""Taxa follow a gradient along curves. If its straight line makes two of them correlate by r, their
-curves add a multiple of r^2 (Mehler's second term). This is that multiple's prior spread."""
 PROMINENT = 0.95
 LEAST_VARIANCE_SHARE = 0.03
 """A component that holds less of the table's variance is not reported as a gradient."""
@@ -64,32 +61,24 @@ class Dependence:
         prior, found = model.fit(whole.components, given=given)
         return cls(residuals, Adjustment(whole.components, prior, residuals.samples), found)
 
-    @classmethod
-    def under(cls, residuals: Residuals, whole: Adjustment) -> Self:
-        """Shrink every coefficient as the `whole` does, so that all groups estimate one thing."""
-        model = MixedModel(residuals.correlation, residuals.samples)
-        return cls(residuals, whole, model.posterior(whole.components, whole.prior))
-
     @cached_property
     def partial(self) -> Partial:
         residuals, found = self.residuals, self.regressions
-        standard, errors = residuals.values / residuals.spread, self._errors
-        adjusted, places = self._adjusted, standard @ self._axes
+        components, standard = self.adjustment.components, residuals.values / residuals.spread
+        errors, places = standard - standard @ found.coefficients.T, standard @ self._axes
         loadings = standard.T @ places / (len(places) * places.std(axis=0) + 1e-12)
-        loadings *= self.adjustment.components.common
-        curved = CURVATURE * (loadings * adjusted @ loadings.T) ** 2
-        return Partial.of(found, residuals, self._design_effects, skewness(errors), curved)
+        loadings *= components.common
+        adjusted = found.adjusted(self.adjustment.prior)[: components.number]
+        effects = residuals.design_effects(errors, errors, places, adjusted)
+        along = loadings * adjusted @ loadings.T
+        return Partial.of(found, residuals, effects, skewness(errors), along)
 
-    def over_clusters(self) -> Partial:
-        """`partial`, whose sampling error allows each cluster a correlation of its own."""
-        found, residuals = self.partial, self.residuals
-        if not residuals.clusters:
-            return found
-        ends = pairs(len(residuals.spread))
-        scatters = [residuals.scatter_of_correlations(self._errors, c) for c in residuals.clusters]
-        excess, allowed = np.max(scatters, axis=0)[ends], self._design_effects[ends]
-        widening = np.sqrt(np.maximum(excess / allowed * residuals.samples / residuals.freedom, 1))
-        return found._replace(sampling_error=found.sampling_error * widening)
+    @property
+    def along_components(self) -> Array:
+        """Projects the standardised taxa on the components, as far as each is adjusted for."""
+        loadings = self.residuals.correlation @ self._axes
+        adjusted = self.regressions.adjusted(self.adjustment.prior)[: self._axes.shape[1]]
+        return np.asarray(loadings * adjusted / np.vecdot(loadings.T, self._axes.T) @ self._axes.T)
 
     @property
     def effective_samples(self) -> float:
@@ -124,20 +113,6 @@ class Dependence:
         shown = order[matters[order]] if self.given_gradients is None else order
         signs = np.sign(loadings[np.abs(loadings).argmax(axis=0), np.arange(number)])
         return (places * signs)[:, shown], (loadings * signs)[:, shown]
-
-    @cached_property
-    def _design_effects(self) -> Array:
-        errors, places = self._errors, self.residuals.values / self.residuals.spread @ self._axes
-        return self.residuals.design_effects(errors, errors, places, self._adjusted)
-
-    @property
-    def _adjusted(self) -> Array:
-        return self.regressions.adjusted(self.adjustment.prior)[: self._axes.shape[1]]
-
-    @cached_property
-    def _errors(self) -> Array:
-        standard = self.residuals.values / self.residuals.spread
-        return np.asarray(standard - standard @ self.regressions.coefficients.T)
 
     @property
     def _axes(self) -> Array:

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.spatial.distance import squareform
 from scipy.special import ndtri
 
 from cotaxa.arrays import Array, IntArray
@@ -15,6 +16,12 @@ STRONGEST = 0.99
 """No latent correlation is reported as nearer to 1 or -1."""
 LEAST_SIGNAL = 0.15
 """The share of a taxon's residual variance that is not put down to sequencing, at least."""
+CURVATURE = 0.02
+"""Taxa follow a gradient along curves. If its straight line makes two of them correlate by r, their
+curves add a multiple of r^2 (Mehler's second term). This is the prior scale of that multiple's
+variance."""
+CLEAR = 3
+"""The z beyond which a pair looks like an edge."""
 
 
 class Attenuation(NamedTuple):
@@ -39,6 +46,11 @@ class Attenuation(NamedTuple):
         shared = np.sqrt(ratio.prod(axis=0))
         return cls(np.sqrt((signal / (1 + ratio)).prod(axis=0)), shared / (1 + shared))
 
+    @classmethod
+    def reliability(cls, variances: Array, noise: Array) -> Array:
+        """The latent share of each taxon's variance. `noise` has a row for either kind."""
+        return cls.of(variances[None], *noise[:, None]).slope ** 2
+
     def latent(self, observed: Array) -> Array:
         divisor = np.maximum(self.slope + self.curvature * observed, 1e-9)
         return np.clip(observed / divisor, -STRONGEST, STRONGEST)
@@ -61,10 +73,10 @@ class Partial(NamedTuple):
 
     @classmethod
     def of(
-        cls, found: Regressions, residuals: Residuals, effects: Array, skews: Array, curved: Array
+        cls, found: Regressions, residuals: Residuals, effects: Array, skews: Array, along: Array
     ) -> Self:
         """With the pairs' design `effects`, the `skews` of what the regressions leave, and the
-        spread of the correlation that `curved` responses to the components give each pair."""
+        correlations `along` the components that are adjusted for."""
         variance = residuals.spread**2
         ends = np.array(pairs(len(variance)))
         both, left = ends * len(variance) + ends[::-1], found.noise[ends, 0]
@@ -83,7 +95,9 @@ class Partial(NamedTuple):
         tails = tail_factor(observed / error, samples, skew / np.sqrt(residuals.freedom))
         given_others = np.minimum(left / np.maximum(1 - observed**2, 1e-6), 1) * variance[ends]
         attenuation = Attenuation.of(given_others, *residuals.noise[:, ends])
-        total = np.hypot(error * tails, curved.take(both[0]))
+        unreliable = 1 - Attenuation.reliability(found.noise[:, 0] * variance, residuals.noise)
+        total = np.hypot(error * tails, _through_partners(observed, error, unreliable))
+        total = np.hypot(total, _of_curves(observed, total, along.take(both[0]) ** 2))
         return cls(observed, total, error * np.sqrt(share), samples, attenuation)
 
     @property
@@ -99,6 +113,24 @@ class Partial(NamedTuple):
         """95%. It holds zero unless the test rejects zero."""
         low, high = (self.observed + side * Z_95 * self.error for side in (-1, 1))
         return self.attenuation.latent(low), self.attenuation.latent(high)
+
+
+def _through_partners(observed: Array, error: Array, unreliable: Array) -> Array:
+    """What stays of the paths through third taxa, which a regression sees only with their noise."""
+    kept = np.maximum(1 - (CLEAR * error) ** 2 / (observed**2 + 1e-12), 0)
+    edges = squareform((observed * kept).astype(np.float32))
+    return np.asarray(squareform(edges * unreliable.astype(np.float32) @ edges, checks=False))
+
+
+def _of_curves(observed: Array, error: Array, squares: Array) -> Array:
+    """A multiple of `squares`. Its variance is the posterior mode, by Fisher's scoring."""
+    variance = 0.0
+    for _ in range(3):
+        total = error**2 + variance * squares**2
+        slopes, chi = squares**2 / total, np.minimum(observed**2 / total, CLEAR**2)
+        score = slopes @ (chi - chi.mean()) / 2 - variance / CURVATURE**2
+        variance = max(variance + score / (slopes @ slopes / 2 + CURVATURE**-2), 0)
+    return np.asarray(variance**0.5 * squares)
 
 
 def tail_factor(t: Array, samples: Array, skew: Array) -> Array:
