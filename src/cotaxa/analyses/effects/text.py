@@ -35,6 +35,11 @@ def section(result: EffectsResult, table: Table) -> Section:
     prose, terms, rows = _read(found)
     design, lead = found.dataset.design, next(iter(terms.values()))
     rows["meaning"] = rows["term"].map(found.comparisons.set_index("term")["meaning"])
+    rows["file"] = np.select(
+        [rows["term"].isin(each["term"]) for each in (found.table, found.pairwise)],
+        ["effects/effects.tsv", "effects/pairwise.tsv"],
+        "effects/visits.tsv",
+    )
     timed = [name for name, term in terms.items() if term["in_time"]]
     is_trial = lead["in_time"] and lead["crossed"]
     asked = rows["term"].isin([n for n, term in terms.items() if term["part_of"] == found.question])
@@ -136,4 +141,4 @@ def _changes(caption: str, rows: pd.DataFrame, table: Table) -> Listing:
         taxon=rows["taxon"].map(table.display),
         bound=rows["bound"].map({True: "at least", False: "measured"}),
     )
-    return listed(caption, shown, _CHANGES, "effects/effects.tsv")
+    return listed(caption, shown, _CHANGES, " and ".join(sorted(set(rows["file"]))))
