@@ -49,3 +49,8 @@ def test_each_stratum_has_its_own_prior_and_a_nan_is_no_test():
     q = sign_q_values(z, np.arange(z.size) < 100)
     assert q[0] < 0.05 < q[100]
     assert np.isnan(q).tolist() == np.isnan(z).tolist()
+
+
+def test_q_values_are_scipy_s():
+    p = np.random.default_rng(0).random(200).round(2) ** 3
+    assert q_values(p) == pytest.approx(stats.false_discovery_control(p))

@@ -30,9 +30,11 @@ def q_values(p: Array, weights: Array | float = 1.0) -> Array:
     >>> q_values(np.array([0.04, 0.01, 0.9])).round(2).tolist()
     [0.06, 0.03, 0.9]
     """
-    from scipy.stats import false_discovery_control  # slow to import
-
-    return np.asarray(false_discovery_control(np.minimum(p / weights, 1)))
+    # As SciPy's false_discovery_control, whose import takes longer than a small analysis.
+    p = np.minimum(p / weights, 1)
+    order, q = np.argsort(-p), np.empty(p.size)
+    q[order] = np.minimum.accumulate(p[order] * p.size / np.arange(p.size, 0, -1))
+    return q
 
 
 def _densities(z: Array, least: int) -> tuple[Array, Array]:
@@ -42,12 +44,12 @@ def _densities(z: Array, least: int) -> tuple[Array, Array]:
     by EM, and need not be symmetric. The fit is to a fine histogram, so its time does not grow
     with the number of tests.
     """
-    from scipy.stats import norm  # slow to import
-
     means = np.r_[-LARGEST_MEAN : 1 - least, 0, least : LARGEST_MEAN + 1]
     places = np.rint(np.interp(z, _GRID, np.arange(_GRID.size))).astype(np.int64)
     used, counts = np.unique(places, return_counts=True)
-    likelihood = norm.pdf(_GRID[:, None] - means) * (_GRID[1] - _GRID[0])
+    likelihood = (
+        np.exp(-((_GRID[:, None] - means) ** 2) / 2) * (_GRID[1] - _GRID[0]) / np.sqrt(2 * np.pi)
+    )
     seen, prior = likelihood[used], np.ones(means.size)
     imagined = np.where(means == 0, PRIOR_NULLS, PRIOR_OTHERS)
     for _ in range(150):

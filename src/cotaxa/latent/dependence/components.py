@@ -38,7 +38,7 @@ class Components(NamedTuple):
         """
         taxa, tables = scale.shape
         weights, axes, prominence = _factor_axes(correlation, axes[:, : number + 2], samples)
-        correlates = correlation * weights
+        correlates = np.multiply(correlation, weights, dtype=np.float32)
         np.fill_diagonal(correlates, 0)
         shared = np.column_stack([axes, scale * weights[:, None]])
         size, own = shared.shape[1], np.arange(taxa)[:, None]
@@ -49,7 +49,7 @@ class Components(NamedTuple):
         )
         covariance, metric, independent = (
             without.mT @ Products.of(each, found).blocks(found.columns(own)) @ without
-            for each in (correlation, np.diag(1 / weights), np.eye(taxa))
+            for each in (correlation, 1 / weights, np.ones(taxa))
         )
         # Rayleigh and Ritz's method, within the axes and the correlates.
         ritz, scales = np.r_[: size - tables, size], np.arange(size - tables, size)
@@ -98,10 +98,12 @@ class Products(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Array, components: Components) -> Self:
-        axes, correlates = (each.astype(matrix.dtype) for each in components[:2])
-        last = correlates @ matrix
-        rows = np.vstack([matrix, axes.T @ matrix, last])
-        return cls(np.hstack([rows, rows @ axes]), np.vecdot(last, correlates))
+        """A vector stands for a diagonal `matrix`."""
+        axes, correlates = (each.astype(matrix.dtype, copy=False) for each in components[:2])
+        last = correlates @ matrix if matrix.ndim > 1 else correlates * matrix
+        matrix = matrix if matrix.ndim > 1 else np.diag(matrix)
+        blocks = [[each, each @ axes] for each in (matrix, axes.T @ matrix, last)]
+        return cls(np.block(blocks), np.vecdot(last, correlates))
 
     def blocks(self, columns: IntArray) -> Array:
         """For each taxon, the products among its `columns`."""

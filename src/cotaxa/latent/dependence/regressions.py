@@ -133,7 +133,7 @@ class MixedModel:
         scores = (inverse @ shared[..., None])[..., 0]
         information = np.maximum(np.vecdot(inverse, among), 1e-12)
         noise = np.maximum(total - np.vecdot(shared, added * scores), 1e-3)[:, None]
-        slopes = (mixing @ (added * scores)[..., None])[..., 0]
+        slopes = (mixing @ (added * scores)[..., None])[..., 0].astype(np.float32)
         update = mixing @ (added[..., None] * inverse) @ mixing.mT
 
         every_score, every_information = _downdated(products, columns, cross, slopes, update)
@@ -141,8 +141,8 @@ class MixedModel:
         estimates, variances = every_score / every_information, 1 / every_information
         ratios, spreads = scores / information, np.maximum(1 / information - added, 1e-3)
         estimates[own, chosen], variances[own, chosen] = ratios[:, :size], spreads[:, :size]
-        coefficients = prior.narrow * every_score + slopes[:, size:-1] @ components.axes.T
-        coefficients += slopes[:, -1:] * components.correlates
+        coefficients = prior.narrow * every_score + slopes[:, -1:] * components.correlates
+        coefficients += slopes[:, size:-1] @ components.axes.T.astype(np.float32)
         coefficients[own, chosen] += slopes[:, :size]
         estimates[own, own] = coefficients[own, own] = 0
         unit = (noise / self.samples).astype(np.float32)
@@ -214,13 +214,20 @@ def _downdated(
     products: Products, columns: IntArray, cross: Array, slopes: Array, update: Array
 ) -> tuple[Array, Array]:
     """x' K^-1 y and x' K^-1 x for every regressor x, once each target's own columns are in K."""
-    taxa = len(cross)
-    scores, information = cross.copy(), np.tile(products.rows.diagonal()[:taxa], (taxa, 1))
-    weights = np.concatenate([slopes[:, None], update], axis=1).astype(np.float32)
+    taxa, update = len(cross), update.astype(np.float32)
+    # All targets have the same axes, so what these alone add is one product of matrices.
+    size = products.rows.shape[1] - taxa
+    own, shared = np.r_[: columns.shape[1] - size - 1, -1], slice(-size - 1, -1)
+    axes, (one, other) = products.rows[taxa : taxa + size, :taxa], np.triu_indices(size)
+    twice = update[:, shared, shared][:, one, other] * (1 + (one != other)).astype(np.float32)
+    information = products.rows.diagonal()[:taxa] - twice @ (axes[one] * axes[other])
+    scores = cross - slopes[:, shared] @ axes
+    among, across = update[:, own[:, None], own], 2 * update[:, own, shared]
     for start in range(0, taxa, _TAXA_AT_ONCE):
         part = slice(start, start + _TAXA_AT_ONCE)
-        rows = products.rows[columns[part], :taxa]
-        moved = weights[part] @ rows
-        scores[part] -= moved[:, 0]
-        information[part] -= np.einsum("juk,juk->jk", moved[:, 1:], rows)
+        rows = products.rows[columns[part, own], :taxa]
+        scores[part] -= (slopes[part, None, own] @ rows)[:, 0]
+        information[part] -= np.einsum(
+            "juk,juk->jk", among[part] @ rows + across[part] @ axes, rows
+        )
     return scores, np.maximum(information, 1e-6)
