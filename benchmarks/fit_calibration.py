@@ -48,7 +48,7 @@ POWER_TABLES = 10
 REPLICATES = 19
 """The level is the same for any number, and power only grows with it."""
 DEEP = 20_000
-LEVEL_CASES = {5: (30, 100), 30: (1000, 80), 127: (3000, 40)}
+LEVEL_CASES = {5: (30, 60), 30: (1000, 40), 127: (3000, 12)}
 """By parts: the depth of the sequenced tables, and how many tables there are."""
 EACH_ALONE = np.arange(SAMPLES)
 

@@ -47,7 +47,7 @@ class Correction(ABC):
     ) -> None:
         self.model = model
         self._measurement, self._n = measurement, n
-        self._size = size = n * max(2, -(-LEAST_DRAWS // n))
+        self._size = size = n * -(-LEAST_DRAWS // n)
         true = model.sample_compositions(size, rng)
         self._true = np.ascontiguousarray(true.T)
         seen = np.ascontiguousarray(measurement.observe(true, rng).T)

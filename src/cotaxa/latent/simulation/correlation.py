@@ -1,6 +1,7 @@
 """The copula's correlation: that of the scores, freed of sampling and sequencing noise."""
 
 import numpy as np
+from scipy.linalg import eigh
 
 from cotaxa.arrays import Array
 from cotaxa.latent.dependence.components import noise_limit
@@ -24,9 +25,9 @@ def fit_covariance(residuals: Array, gradients: int | None) -> tuple[Array, int]
     observed = unit.T @ unit / n
     np.fill_diagonal(observed, 1)
 
-    # The total of a sample is known, so there is no scale. Closure is one more component.
+    # The regressions need no components: the gradients are put back below.
     model = MixedModel(observed, n)
-    found = model.fit(model.components(np.empty((taxa, 0))), hurdle=0)[1]
+    found = model.fit(model.components(np.empty((taxa, 0)), 0))[1]
     variances, axes = model.eigen
     precision = (np.eye(taxa) - found.coefficients) / found.noise
     modelled = clip_eigenvalues((precision + precision.T) / 2, 1 / variances[-1], power=-1)
@@ -54,9 +55,11 @@ def nearest_root(matrix: Array, weights: Array, rounds: int) -> Array:
 
     It changes least where both `weights` are large.
     """
-    scaled = matrix * np.outer(weights, weights)
+    scaled = (matrix * np.outer(weights, weights)).astype(np.float32)
     for _ in range(rounds):
         np.fill_diagonal(scaled, weights**2)
-        root = clip_eigenvalues(scaled, 1e-9, power=0.5)
+        values, vectors = eigh(scaled, driver="evd", check_finite=False)  # NumPy's is in double
+        root = vectors * np.sqrt(values.clip(1e-9)) @ vectors.T
         scaled = root @ root.T
-    return np.asarray(root / np.sqrt(scaled.diagonal())[:, None])
+    root = root.astype(float)
+    return np.asarray(root / np.linalg.norm(root, axis=1, keepdims=True))
