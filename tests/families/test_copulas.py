@@ -7,7 +7,6 @@ from scipy.special import betainc, betaincinv, factorial, ndtr, ndtri
 
 from cotaxa import ConvergenceError, CotaxaError, FGMCopula, GaussianCopula
 from cotaxa.families.composition import closure
-from cotaxa.families.copulas.dependence import Squeeze, points
 from cotaxa.margins.margin import Margin
 
 SMALL = Margin("beta", (2.0, 200.0))
@@ -123,6 +122,7 @@ def test_truncated_fit_is_the_maximum(family):
         """The density, and the cdf of v given u."""
         if family is FGMCopula:
             return 1 + r * (1 - 2 * u) * (1 - 2 * v), v * (1 + r * (1 - 2 * u) * (1 - v))
+        v = v.clip(1e-300, 1 - 1e-16)
         residual = (ndtri(v) - r * ndtri(u)) / np.sqrt(1 - r**2)
         return np.exp((ndtri(v) ** 2 - residual**2) / 2) / np.sqrt(1 - r**2), ndtr(residual)
 
@@ -235,15 +235,3 @@ def test_a_refit_reaches_the_likelihood_of_a_fit(family):
         assert refitted.method == "truncated"
         assert refitted.loglik(data) == pytest.approx(family.fit(data).loglik(data), abs=0.3)
     assert parent.reestimate(y).margins.families == parent.margins.families
-
-
-def test_the_sieve_keeps_every_draw_inside_and_few_others():
-    margins, dependence = CROWDED.margins, CROWDED.dependence
-    normals = np.random.default_rng(0).standard_normal((20_000, 4)) * 1.5
-    kept = Squeeze(margins)(dependence, normals)
-    before, after = (
-        points(margins, dependence, each, margins.zero_probability).inside
-        for each in (normals, kept)
-    )
-    assert np.array_equal(normals[before], kept[after]) and after.mean() > 0.95
-    assert not points(margins, dependence, kept[:0], margins.zero_probability).inside.size

@@ -11,23 +11,20 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 from cotaxa.analyses.goodness.arguments import require_count, subjects_of
-from cotaxa.analyses.goodness.replicates import MOST_ATTEMPTS, Runner, in_turn
+from cotaxa.analyses.goodness.replicates import Runner, in_turn
 from cotaxa.analyses.monte_carlo import LEVEL
 from cotaxa.analyses.ranks import upper_triangle
 from cotaxa.arrays import Array, IntArray
-from cotaxa.errors import ConvergenceError, CotaxaError
 from cotaxa.families.base import Data, Model
 from cotaxa.families.composition import as_amounts, closure
 from cotaxa.families.draws import TAU_GROUPS, tau_of_draws
+from cotaxa.families.resamples import Resamples
 from cotaxa.parallel import run_tasks
 from cotaxa.seeds import Seed, rng_for, root_seed
-from cotaxa.study.subjects import resample, thin
 
 LEAST_RESAMPLES = 10
-LEAST_SUBJECTS_DRAWN = 30
 MOST_TAU_TAXA = 30
 TAU_CELLS = 30_000
 LEAST_TAU_DRAWS = 1000
@@ -103,44 +100,28 @@ def resampled(
     run: Runner = in_turn,
 ) -> Intervals:
     """`intervals`, from resamples of about `most_samples` rows at most, rescaled to all."""
-    total = np.unique(subjects).size
-    # Drawing one subject fewer removes the bootstrap's downward bias of a variance.
-    drawn = min(total - 1, max(LEAST_SUBJECTS_DRAWN, total * most_samples // len(data)))
+    plan = Resamples(model, data, subjects, most_samples)
     columns = np.sort(np.argsort(-closure(data).mean(axis=0), kind="stable")[:MOST_TAU_TAXA])
     draws = max(LEAST_TAU_DRAWS, TAU_CELLS // data.shape[1])
-    few = min(draws, max(LEAST_TAU_DRAWS, TAU_DRAWS_PER_SUBJECT * drawn))
+    few = min(draws, max(LEAST_TAU_DRAWS, TAU_DRAWS_PER_SUBJECT * plan.drawn))
     estimates = model.parameters()
 
-    def one(number: int) -> tuple[Array, Array, int]:
-        rng = rng_for(seed, "resample", number)
-        for failed in range(MOST_ATTEMPTS):
-            rows = resample(subjects, drawn, rng)
-            if most_samples < len(data):
-                rows = rows[thin(subjects[rows], 2 * most_samples, rng)]
-            try:
-                fitted = model.reestimate(pd.DataFrame(data[rows], columns=model.taxa), rng=rng)
-                taus, _ = _taus(fitted, columns, few, rng_for(seed, "same draws"), 1)
-            except CotaxaError as error:
-                reason = str(error)
-            else:
-                return fitted.parameters().reindex(estimates.index).to_numpy(), taus, failed
-        raise ConvergenceError(
-            f"The {model.title} has no intervals: it could not be fitted to {MOST_ATTEMPTS} "
-            f"resamples in a row. {reason}"
-        )
+    def measure(fitted: Model) -> tuple[Array, Array]:
+        taus, _ = _taus(fitted, columns, few, rng_for(seed, "same draws"), 1)
+        return fitted.parameters().reindex(estimates.index).to_numpy(), taus
 
-    parameters, taus, failed = zip(*run([partial(one, k) for k in range(resamples)]), strict=True)
-    around = partial(_around, scale=np.sqrt(drawn / (total - 1)), subjects=total)
+    done = run([partial(plan.one, measure, rng_for(seed, "resample", k)) for k in range(resamples)])
+    parameters, taus = map(np.array, zip(*(measured for measured, _ in done), strict=True))
     tau, tau_error = _taus(model, columns, 10 * draws, rng_for(seed, "estimate"), TAU_GROUPS)
     first, second = (columns[each] for each in np.triu_indices(columns.size, 1))
     names = np.array(model.taxa, dtype=object)
     pairs = pd.DataFrame({"taxon_a": names[first], "taxon_b": names[second]})
     ones = np.ones(tau.size)
-    found = around(estimates.to_numpy(), np.array(parameters), *model.parameter_bounds(), 0.0)
+    found = _around(plan, estimates.to_numpy(), parameters, *model.parameter_bounds(), 0.0)
     return Intervals(
-        _with_unseen(found.set_axis(estimates.index), model.chances, total),
-        pairs.join(around(tau, np.array(taus), -ones, ones, tau_error)),
-        sum(failed),
+        _with_unseen(found.set_axis(estimates.index), model.chances, plan.total),
+        pairs.join(_around(plan, tau, taus, -ones, ones, tau_error)),
+        sum(failed for _, failed in done),
     )
 
 
@@ -173,23 +154,21 @@ def _taus(
 
 
 def _around(
+    plan: Resamples[Model],
     estimate: Array,
     replicates: Array,
     low: Array,
     high: Array,
     noise: Array | float,
-    *,
-    scale: float,
-    subjects: int,
 ) -> pd.DataFrame:
     """Student's interval, on a scale that keeps it within the range from `low` to `high`.
 
     `noise` is the estimate's own Monte Carlo error.
     """
     forward, back = _transforms(low, high)
-    spread = scale * pd.DataFrame(forward(replicates)).std().to_numpy()
+    spread = plan.scale * pd.DataFrame(forward(replicates)).std().to_numpy()
     spread = np.hypot(spread, (forward(estimate + noise) - forward(estimate - noise)) / 2)
-    reach = spread * stdtrit(1 / (1 / (len(replicates) - 1) + 1 / (subjects - 1)), 1 - LEVEL / 2)
+    reach = spread * plan.critical(len(replicates))
     ends = np.array([back(forward(estimate) - reach), back(forward(estimate) + reach)])
 
     # Resampling says nothing of a value that never moves, such as the chance of a zero in a taxon
@@ -197,9 +176,9 @@ def _around(
     stuck = spread < 1e-9
     ends[:, stuck] = np.nan
     chance = stuck & (low == 0) & (high == 1) & np.isin(estimate, [0, 1])
-    limit = _unseen(subjects)
+    limit = _unseen(plan.total)
     ends[:, chance] = np.clip([estimate - limit, estimate + limit], 0, 1)[:, chance]
-    error = np.hypot(scale * pd.DataFrame(replicates).std().to_numpy(), noise)
+    error = np.hypot(plan.scale * pd.DataFrame(replicates).std().to_numpy(), noise)
     return pd.DataFrame(
         {"estimate": estimate, "standard_error": error, "ci_low": ends[0], "ci_high": ends[1]}
     )

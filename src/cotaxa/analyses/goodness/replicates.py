@@ -16,13 +16,12 @@ from cotaxa.analyses.goodness.misfit import Envelope, envelope, misfit_table, su
 from cotaxa.analyses.monte_carlo import LEVEL, tail_share
 from cotaxa.analyses.ranks import paired_taxa
 from cotaxa.arrays import Array
-from cotaxa.errors import ConvergenceError, CotaxaError
 from cotaxa.families.base import Model
 from cotaxa.families.copulas.em import fit_by_em, is_two_stage
+from cotaxa.families.resamples import retried
 from cotaxa.seeds import rng_for
 
 LEAST_REFERENCE = 400
-MOST_ATTEMPTS = 20
 HOPELESS = 3.0
 """A misfit is plain when the data lie this many standard deviations beyond all other tables."""
 SCREENED = (99, 199)
@@ -119,16 +118,13 @@ class Replicator:
     def replicate(self, number: int) -> tuple[Gaps, int]:
         """Its gaps, and how many tables could not be fitted first."""
         rng = rng_for(self.seed, "replicate", number)
-        for failed in range(MOST_ATTEMPTS):
+
+        def attempt() -> Gaps:
             shares = self.measurement.simulate(self.source, self.n, rng)
-            try:
-                return self.compare(shares, self.refit(shares, rng), rng), failed
-            except CotaxaError as error:
-                reason = str(error)
-        raise ConvergenceError(
-            f"The {self.source.title} cannot be tested: it could not be refitted to "
-            f"{MOST_ATTEMPTS} of its own simulated tables in a row. {reason}"
-        )
+            return self.compare(shares, self.refit(shares, rng), rng)
+
+        failure = f"The {self.source.title} cannot be tested: it could not be fitted to its draws"
+        return retried(attempt, failure)
 
     def outcome(self, tables: Gaps, failed: int, *, permuted: bool) -> JointFitTest:
         """The test of the first of `tables`. Its ranges come from resamples of many draws."""

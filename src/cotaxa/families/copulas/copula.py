@@ -17,7 +17,6 @@ from cotaxa.families.composition import as_composition, named, require_variation
 from cotaxa.families.copulas.dependence import (
     Dependence,
     Points,
-    Squeeze,
     dimension,
     lattice_normals,
     points,
@@ -42,8 +41,6 @@ _LEAST_REMAINDER = 1e-15
 """Anything less is lost in rounding when the other parts are added up."""
 _BATCH_CELLS = 2**16
 _SETS = 8
-_SQUEEZED_BELOW = 0.15
-"""With a smaller share of draws kept, it pays to rule most out before working them out."""
 
 
 @dataclass(frozen=True)
@@ -139,10 +136,7 @@ class CopulaModel(Model, Generic[C]):
         while kept < n:
             expected = (n - kept) * ((tried + 1) / (kept + 1) if tried else 1)
             batch = min(int(1.1 * expected) + 16, _BATCH_CELLS // size + 16)
-            normals = generator.standard_normal((batch, size))
-            if kept < _SQUEEZED_BELOW * tried:
-                normals = self._squeeze(self.dependence, normals)
-            parts = self._points(normals).shares
+            parts = self._points(generator.standard_normal((batch, size))).shares
             remainder = 1 - np.einsum("ij->i", parts)
             inside = np.flatnonzero(remainder > 0)[: n - kept]
             rows = slice(kept, kept + len(inside))
@@ -286,10 +280,6 @@ class CopulaModel(Model, Generic[C]):
 
     def _points(self, normals: Array) -> Points:
         return points(self.margins, self.dependence, normals, self.margins.zero_probability)
-
-    @cached_property
-    def _squeeze(self) -> Squeeze:
-        return Squeeze(self.margins)
 
     @cached_property
     def _mass(self) -> tuple[float, float]:

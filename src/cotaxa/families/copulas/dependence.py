@@ -17,8 +17,6 @@ from cotaxa.margins.margin import Margins, shares
 
 SAFETY = 1e-7
 """How far inside its constraints a fit stays, so that rounding leaves the density positive."""
-_SQUEEZE_REACH, _SQUEEZE_DENSITY = 4, 64
-_SQUEEZE_CELLS = 2 * _SQUEEZE_REACH * _SQUEEZE_DENSITY
 
 
 class Conditional(NamedTuple):
@@ -119,34 +117,10 @@ def dimension(absent: Array) -> int:
 
 def points(margins: Margins, dependence: Dependence, normals: Array, absent: Array) -> Points:
     """Draws from `(n, dimension(absent))` independent normals."""
-    z, present = _scores(dependence, normals, absent)
-    return Points(z, margins.from_scores(z), present)
-
-
-class Squeeze:
-    """The squeeze of rejection sampling: it rules out most draws outside, and none inside."""
-
-    def __init__(self, margins: Margins) -> None:
-        edges = np.arange(1, _SQUEEZE_CELLS) / _SQUEEZE_DENSITY - _SQUEEZE_REACH
-        least = shares(margins.from_scores(np.tile(edges[:, None], len(margins))))
-        self._least = np.pad(least.T * (1 - 1e-4), ((0, 0), (1, 0)))
-        self._absent = margins.zero_probability
-
-    def __call__(self, dependence: Dependence, normals: Array) -> Array:
-        """The rows of `normals` whose `points` may be inside."""
-        z, present = _scores(dependence, normals, self._absent)
-        total = np.zeros(len(z))
-        for least, column, seen in zip(self._least, z.T, present.T, strict=True):
-            cells = ((column + _SQUEEZE_REACH) * _SQUEEZE_DENSITY).astype(np.intp)
-            total += least.take(cells, mode="clip") * seen
-        return normals.compress(total < 1, axis=0)
-
-
-def _scores(dependence: Dependence, normals: Array, absent: Array) -> tuple[Array, BoolArray]:
     z = dependence.from_normals(normals[:, : len(absent)])
     present = np.ones(z.shape, dtype=bool)
     present[:, absent > 0] = normals[:, len(absent) :] > ndtri(absent[absent > 0])
-    return z, present
+    return Points(z, margins.from_scores(z), present)
 
 
 def lattice_normals(n: int, shift: Array) -> Array:

@@ -1,9 +1,9 @@
 """A Gaussian copula on latent abundances, seen through closure and sequencing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,12 @@ from cotaxa.families.composition import (
 )
 from cotaxa.families.counts.covariates import Covariate, CovariateError
 from cotaxa.families.counts.dirichlet_multinomial import as_depths, depths_for, typical_depths
+from cotaxa.families.counts.new_samples import (
+    FoldChanges,
+    given_values,
+    log_folds,
+    repeated_subjects,
+)
 from cotaxa.families.counts.population import Population, fit_covariates
 from cotaxa.families.probability.events import Box
 from cotaxa.families.probability.forms import NormalForm
@@ -34,8 +40,6 @@ from cotaxa.latent.simulation.means import along
 from cotaxa.matrices import clip_eigenvalues
 from cotaxa.seeds import Seed
 from cotaxa.study.design import Column, Design
-
-FoldChanges: TypeAlias = Mapping[Any, ArrayLike] | pd.DataFrame | ArrayLike
 
 MAX_TAXA = 4_000
 _CELLS_AT_ONCE = 2**16
@@ -254,8 +258,9 @@ class LatentCopula(CountModel):
         array([   0, 1000])
         """
         rng, taxa = np.random.default_rng(rng), len(self.taxa)
-        given, folds = self._given(n, covariates), self._log_folds(n, fold_changes)
-        subjects = self._subjects(n, covariates, subject)
+        given = given_values(self.covariates, n, covariates)
+        folds = log_folds(self, n, fold_changes)
+        subjects = repeated_subjects(self.population, n, covariates, subject)
         if depths is not None:
             totals = depths_for(n, depths, self.depths, rng)
         elif self.population is None:
@@ -310,8 +315,9 @@ class LatentCopula(CountModel):
         >>> sorted(model.sample_covariates(50, rng=0)["arm"].unique())
         ['a', 'b']
         """
-        rng, given = np.random.default_rng(rng), self._given(n, covariates)
-        subjects, frame = self._subjects(n, covariates, subject), pd.DataFrame(index=range(n))
+        rng, given = np.random.default_rng(rng), given_values(self.covariates, n, covariates)
+        subjects = repeated_subjects(self.population, n, covariates, subject)
+        frame = pd.DataFrame(index=range(n))
         if self.population:
             normals, shared = rng.standard_normal((2, len(self.covariates) + 1, n))
             if subjects is not None:
@@ -411,56 +417,6 @@ class LatentCopula(CountModel):
     def _depths_at(self, levels: Array) -> IntArray:
         known = (np.arange(len(self.depths)) + 0.5) / len(self.depths)
         return np.rint(np.interp(levels, known, self.depths)).astype(np.int64)
-
-    def _given(self, n: int, covariates: pd.DataFrame | Column | None) -> dict[str, Array]:
-        """The values of those covariates of the model that the caller has settled."""
-        if covariates is None:
-            return {}
-        frame = pd.DataFrame(covariates).rename(columns={0: "covariates"}).rename(columns=str)
-        if len(frame) != n:
-            raise CotaxaError(f"covariates has {len(frame)} rows for {n} samples. Give one each.")
-        names = [each.name for each in self.covariates]
-        if list(frame) == ["covariates"] and len(names) == 1:
-            frame = frame.set_axis(names, axis="columns")
-        unknown = [name for name in frame if name not in names]
-        if unknown and not (names and set(names) <= set(frame)):  # or one may be misspelt
-            raise CotaxaError(
-                f"The model has no covariate {some(unknown)}; it has {some(names, 10) or 'none'}. "
-                "Leave that out, or fit the model with it."
-            )
-        settled = [each for each in self.covariates if each.name in frame]
-        return {each.name: each.values_of(frame[each.name]) for each in settled}
-
-    def _subjects(self, n: int, covariates: object, subject: Column | None) -> IntArray | None:
-        if subject is None:
-            return None
-        samples = covariates if isinstance(covariates, pd.DataFrame | pd.Series) else np.empty(n)
-        design = Design.parse(samples, subject=subject)
-        if design.n_subjects == n:
-            return None
-        if self.population is None or self.population.subject is None:
-            raise CotaxaError(
-                "The model was fitted without repeated samples, so it cannot draw any. Fit it "
-                "with subjects that have several samples, or give each new sample its own subject."
-            )
-        return design.subjects
-
-    def _log_folds(self, n: int, fold_changes: FoldChanges | None) -> Array:
-        shape = n, len(self.taxa)
-        try:
-            if isinstance(fold_changes, Mapping | pd.DataFrame | pd.Series):
-                folds = np.ones(shape)
-                for taxon, fold in fold_changes.items():
-                    folds[:, self.place(taxon)] = fold
-            else:
-                folds = np.asarray(1 if fold_changes is None else fold_changes, dtype=float)
-            if (np.isfinite(folds) & (folds > 0)).all():
-                return np.broadcast_to(np.log(folds), shape)
-        except CotaxaError:
-            raise
-        except (TypeError, ValueError) as error:
-            raise CotaxaError(f"Give a taxon one fold change, or {n}: one a sample.") from error
-        raise CotaxaError("Fold changes must be above 0. For a fall, give a fraction such as 0.25.")
 
     @cached_property
     def _root(self) -> Array:

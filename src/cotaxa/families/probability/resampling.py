@@ -1,49 +1,39 @@
 """An interval for the uncertainty of the fit: the probability, refitted to resampled subjects."""
 
 from dataclasses import replace
-from typing import ClassVar, Protocol, Self
+from typing import ClassVar, Protocol
 
 import numpy as np
-import pandas as pd
-from scipy.special import betaincinv, ndtr, ndtri, stdtrit
+from scipy.special import betaincinv, ndtr, ndtri
 
-from cotaxa.arrays import Array, IntArray
-from cotaxa.errors import ConvergenceError, CotaxaError
-from cotaxa.families.composition import Data, Taxon, as_amounts, closure
+from cotaxa.errors import CotaxaError
+from cotaxa.families.composition import Data, as_amounts, closure
 from cotaxa.families.probability.events import Box, Probability
+from cotaxa.families.resamples import Refittable, Resamples
 from cotaxa.parallel import progress
-from cotaxa.seeds import Seed
 from cotaxa.study.design import Column, Design
-from cotaxa.study.subjects import resample
 
 RESAMPLES = 20
 FEWEST_SUBJECTS = 10
 _TAIL = 0.025
 _EFFORT = 0.03
 _MOST_SAMPLES = 1000
-"""A larger table is resampled at about this size, and the spread is rescaled."""
-_LEAST_DRAWN = 30
-_MOST_FAILED = 10
 
 
-class Refittable(Protocol):
+class Family(Refittable, Protocol):
     """What an interval needs of a `Model`."""
 
-    title: ClassVar[str]
     extrapolates: ClassVar[bool]
-    taxa: tuple[Taxon, ...]
 
     @property
     def support(self) -> str: ...
-
-    def reestimate(self, y: Data, *, rng: Seed = None) -> Self: ...
 
     def _probability(self, box: Box, rng: np.random.Generator, effort: float) -> Probability: ...
 
 
 def with_interval(
     found: Probability,
-    model: Refittable,
+    model: Family,
     box: Box,
     table: Data,
     subject: Column | None,
@@ -62,19 +52,16 @@ def with_interval(
     found = replace(found, observed=(int(inside.sum()), len(inside)))
     if box.settled([True] * box.parts):
         return replace(found, ci_low=found.value, ci_high=found.value)
-    # Drawing one subject fewer removes the bootstrap's downward bias of a variance.
-    drawn = min(total - 1, max(_LEAST_DRAWN, total * _MOST_SAMPLES // len(data)))
-    refits = _refitted(
-        model, box, data if model.support == "counts" else shares, subjects, drawn, rng
-    )
+    plan = Resamples(model, data if model.support == "counts" else shares, subjects, _MOST_SAMPLES)
+    refits = [plan.fitted(slice(None), rng)._probability(box, rng, 5 * _EFFORT)]
+    for _ in progress(range(RESAMPLES), "Resampling"):
+        refits.append(plan.one(lambda fitted: fitted._probability(box, rng, _EFFORT), rng)[0])
     chances = np.array([each.upper_bound or each.value for each in (found, *refits)])
     scores, low, high = ndtri(chances.clip(1e-300, 1 - 1e-16)), 0.0, chances.max()
     # A taxon with few zeros has none in some resamples, whose model then rules the event out.
     if (again := scores[2:][chances[2:] > 0]).size > 2 and chances[:2].all():
-        scale = drawn / (total - 1)
-        centres = scores[0], scores[1] - scale * (again.mean() - scores[1])
-        freedom = 1 / (1 / (again.size - 1) + 1 / (total - 1))
-        reach = np.sqrt(scale) * again.std(ddof=1) * stdtrit(freedom, 1 - _TAIL)
+        centres = scores[0], scores[1] - plan.scale**2 * (again.mean() - scores[1])
+        reach = plan.scale * again.std(ddof=1) * plan.critical(again.size)
         low, high = ndtr(min(centres) - reach), ndtr(max(centres) + reach)
     if not all(each.value for each in (found, *refits)):
         low = 0.0
@@ -87,31 +74,3 @@ def with_interval(
     if contradicted or guessed or not chances.all():
         low, high = min(low, least), max(high, most)
     return replace(found, ci_low=float(low), ci_high=float(high), contradicted=contradicted)
-
-
-def _refitted(
-    model: Refittable,
-    box: Box,
-    data: Array,
-    subjects: IntArray,
-    drawn: int,
-    rng: np.random.Generator,
-) -> list[Probability]:
-    """The chance under a fit to all of `data`, and then under fits to `drawn` subjects."""
-
-    def chance(rows: Array, effort: float) -> Probability:
-        fitted = model.reestimate(pd.DataFrame(rows, columns=model.taxa), rng=rng)
-        return fitted._probability(box, rng, effort)
-
-    found, reasons = [chance(data, 5 * _EFFORT)], []
-    for _ in progress(range(RESAMPLES + _MOST_FAILED), "Resampling"):
-        try:
-            found.append(chance(data[resample(subjects, drawn, rng)], _EFFORT))
-        except CotaxaError as error:
-            reasons.append(str(error))
-        if len(found) > RESAMPLES:
-            return found
-    raise ConvergenceError(
-        f"There is no interval: the {model.title} could not be fitted to {len(reasons)} resamples. "
-        f"{reasons[-1]}"
-    )
