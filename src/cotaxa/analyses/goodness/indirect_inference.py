@@ -203,7 +203,7 @@ class _WithOwnZeros(_WithoutPairs):
     d E[g(X)] / d log(p) = E[X (g(X) - g(X - 1))].
     """
 
-    rounds = 6
+    rounds = 12
 
     def _prepare(self, seen: Array) -> None:
         super()._prepare(seen)
