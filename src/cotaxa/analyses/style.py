@@ -115,7 +115,7 @@ def heat_map(
     cells = scale.to_rgba(np.ma.masked_invalid(values), bytes=True)
     rows, columns = cells.shape[:2]
     if rows * columns > MOST_VECTOR_CELLS:
-        axes.imshow(cells[..., :3], aspect="auto", interpolation="none")
+        axes.imshow(cells, aspect="auto", interpolation="none")  # without alpha, 10 times slower
     else:
         axes.pcolormesh(np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5, cells / 255, lw=0)
         axes.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
