@@ -14,6 +14,7 @@ from cotaxa.workflow.layout import HOME, LIBRARY
 DEPENDENCIES = ("biom-format", "matplotlib", "numba", "numpy", "pandas", "scipy", "seaborn")
 
 _CODE = (".py", ".jinja", ".html", ".css", ".js")
+_ENDS = (".py", ".jinja", "/__init__.py")
 _IMPORT = re.compile(r"^ *from cotaxa\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -86,8 +87,10 @@ def _files_of(name: str) -> frozenset[Path]:
     """
     package, *parts = name.split(".")
     if package not in ("analyses", "workflow") and (LIBRARY / package).is_dir():
+        if parts:
+            return _files_of(package)
         files = (LIBRARY / package).rglob("[!.]*")
         return frozenset(path for path in files if path.suffix in _CODE)
-    places = (LIBRARY.joinpath(package, *parts[:depth]) for depth in range(len(parts) + 1))
-    paths = (Path(f"{place}{end}") for place in places for end in (".py", ".jinja", "/__init__.py"))
-    return frozenset(filter(Path.is_file, paths))
+    own = (Path(f"{LIBRARY.joinpath(package, *parts)}{end}") for end in _ENDS)
+    above = _files_of(name.rpartition(".")[0]) if parts else frozenset()
+    return above.union(filter(Path.is_file, own))
