@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cotaxa.analyses import style
 from cotaxa.analyses.analysis import Analysis
 from cotaxa.analyses.registry import ANALYSES
 from cotaxa.tables.table import Table
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 
 def main(job: "Snakemake") -> None:
     entry = job.params["dataset"]
-    with running(job.log[0]), building(job.output[0]) as work, style.house_style():
+    with running(job.log[0]), building(job.output[0]) as work:
         table = Prepared.load(job.input["table"], entry).table
         for stage in own_stages(entry):
             result = load(Path(job.input[stage], RESULT))
@@ -30,12 +29,15 @@ def main(job: "Snakemake") -> None:
 
 def draw(analysis: Analysis, result: object, table: Table, folder: Path) -> dict[str, str]:
     """Save each figure as PNG and PDF, and give their captions by name."""
+    from cotaxa.analyses import style  # which loads a third faster within `running`
+
     captions: dict[str, str] = {}
     if isinstance(result, Failure):
         return captions
-    for drawing in analysis.module("figures").draw(result, table):
-        style.save(drawing, folder / "figures")
-        captions[drawing.name] = drawing.caption
+    with style.house_style():
+        for drawing in analysis.module("figures").draw(result, table):
+            style.save(drawing, folder / "figures")
+            captions[drawing.name] = drawing.caption
     for name in analysis.outputs:
         if (folder / "figures" / name).is_file():
             shutil.copy(folder / "figures" / name, folder / name)

@@ -18,7 +18,7 @@ PACKAGES = (
 )
 PRESENTATION = re.compile(
     r"(matplotlib|seaborn)\b.*|cotaxa\.analyses\.(.*\.)?"
-    r"(text\w*|figure\w*|words|wording|prose|listings|descriptions|section|references|style)"
+    r"(text\w*|figure\w*|words|wording|prose|listings|descriptions|section|references|style|charts)"
 )
 
 

@@ -335,8 +335,8 @@ def test_results_have_labels_a_summary_and_plots():
     assert "<b>" not in found._repr_html_()
     axes = found.plot().axes[0]
     assert axes.get_title() == "<b>0"
-    shown = axes.collections[0].get_offsets()[:, 1]
-    np.testing.assert_allclose(shown, 100 * counts.iloc[:, 0] / counts.sum(axis=1))
+    shown = np.sort(np.concatenate([dots.get_ydata() for dots in axes.lines]))
+    np.testing.assert_allclose(shown, np.sort(100 * counts.iloc[:, 0] / counts.sum(axis=1)))
     pyplot.close("all")
     for arguments, message in ((["course"], "no 'course' plot"), ([None, ["x"]], "no taxon 'x'")):
         with pytest.raises(CotaxaError, match=message):

@@ -35,7 +35,7 @@ def test_the_files_figure_and_words_follow_the_settings(table, tmp_path):
     assert "In fish against meat" in finding
     assert "total load" in finding
     _, drawing = figures.draw(result, table)
-    assert drawing.figure.axes[0].get_yticklabels()[-1].get_text() == "=Dorea"
+    assert drawing.figure.axes[0].get_yticklabels()[0].get_text() == "=Dorea"
 
 
 def test_a_group_that_cannot_be_compared_does_not_fail_the_run(table, tmp_path):

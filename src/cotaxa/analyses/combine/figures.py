@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cotaxa.analyses import style
+from cotaxa.analyses.charts import intervals, name_rows, panels
 from cotaxa.analyses.combine.result import Combined
 from cotaxa.errors import CotaxaError
 
@@ -44,16 +45,13 @@ def _forests(result: Combined, rows: pd.DataFrame) -> Figure:
     own = result.by_study[result.by_study["term"] == rows["term"].iloc[0]]
     names, lines = list(own["study"].unique()), -(-len(rows) // COLUMNS)
     figure = style.new_figure(0.3 + lines * (0.75 + 0.17 * (len(names) + 1)))
-    panels = figure.subplots(lines, COLUMNS, sharey=True, squeeze=False).ravel()
-    for axes, (_, row) in zip(panels, rows.iterrows(), strict=False):
+    grid = panels(figure, len(rows), COLUMNS, sharey=True)
+    for axes, (_, row) in zip(grid, rows.iterrows(), strict=True):
         studies = own[own["taxon"] == row["taxon"]].set_index("study").reindex(names)
         _forest(axes, pd.concat([studies, row.to_frame().T], ignore_index=True))
         verdict = row["verdict"] or "not shown"
         axes.set_title(f"{style.shortened(row['label'], 28)}\n{verdict}", fontsize=8.5)
-    for axes in panels[len(rows) :]:
-        axes.remove()
-    labels = [*(style.shortened(name, 22) for name in names), "Combined"]
-    panels[0].set(yticks=range(len(labels)), yticklabels=labels, ylim=(len(names) + 0.6, -0.6))
+    name_rows(grid[0], [*(style.shortened(name, 22) for name in names), "Combined"])
     figure.supxlabel(style.wrapped(f"log2 fold change {rows['meaning'].iloc[0]}", 90), fontsize=9)
     return figure
 
@@ -63,13 +61,8 @@ def _forest(axes: Axes, rows: pd.DataFrame) -> None:
     numbers = rows[["log2_fold_change", "ci_low", "ci_high"]].to_numpy(np.float64)
     finite = np.append(numbers[np.isfinite(numbers)], 0)
     limits = finite.min() - np.ptp(finite) / 8, finite.max() + np.ptp(finite) / 8
-    size, low, high = numbers.clip(*limits).T
-    places, is_last = np.arange(len(rows)), np.arange(len(rows)) == len(rows) - 1
+    is_last = np.arange(len(rows)) == len(rows) - 1
     colours = np.where(is_last, style.RED, style.INK)
     fills = np.where(rows["selected"].eq(True), colours, "white")
-    axes.axvline(0, color=style.GREY, linewidth=0.8)
-    axes.hlines(places, low, high, colors=list(colours), linewidth=1)
-    for part, marker in ((~is_last, "o"), (is_last, "D")):
-        options = {"marker": marker, "edgecolors": colours[part], "linewidths": 0.8, "zorder": 3}
-        axes.scatter(size[part], places[part], 20, list(fills[part]), **options)
+    intervals(axes, numbers.clip(*limits), colours, np.where(is_last, "D", "o"), fills)
     axes.set_xlim(limits)

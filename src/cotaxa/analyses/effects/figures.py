@@ -5,13 +5,23 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 
+from cotaxa.analyses.charts import (
+    MOST_POINTS,
+    are_turned,
+    dots,
+    group_legend,
+    intervals,
+    look,
+    name_columns,
+    name_rows,
+    panels,
+)
 from cotaxa.analyses.effects.leading import best_rows, comparisons, leading_taxa, over_time
 from cotaxa.analyses.effects.result import Effects
 from cotaxa.analyses.effects.stage import EffectsResult
@@ -21,7 +31,6 @@ from cotaxa.analyses.style import (
     GREY,
     INK,
     PAGE_WIDTH,
-    PALETTE,
     RED,
     Drawing,
     house_style,
@@ -113,33 +122,26 @@ def _is_paired(found: Effects, column: pd.Series) -> bool:
 
 def _samples(found: Effects, taxa: pd.Index, make: Maker) -> Figure:
     (column, groups), subjects = _shown_columns(found), found.dataset.design.subjects
-    figure, panels = _panels(found, taxa, make, column.nunique() > 4)
-    for axes, shares in panels:
-        style = _points(column if groups is None else groups, len(shares))
-        if column.dtype != "category":
-            sns.scatterplot(x=column, y=shares, ax=axes, s=style.pop("size") ** 2, **style)
-            axes.set_ylabel("")
-            continue
-        places = column.cat.codes.to_numpy(np.float64)
-        if groups is not None:
-            places = places + ((groups.cat.codes.to_numpy() + 0.5) / groups.nunique() - 0.5) * 0.8
-        width = 0.3 / (1 if groups is None else groups.nunique())
+    if column.dtype != "category":
+        figure, grid = _panels(found, taxa, make, False)
+        for axes, shares in grid:
+            dots(axes, column, shares, groups)
+        return _finished(figure, str(column.name), groups)
+    names, room = list(column.cat.categories), 99 // min(len(taxa), 3)
+    figure, grid = _panels(found, taxa, make, are_turned(names, room))
+    places = column.cat.codes.to_numpy(np.float64)
+    if groups is not None:
+        places = places + ((groups.cat.codes.to_numpy() + 0.5) / groups.nunique() - 0.5) * 0.8
+    width = 0.3 / (1 if groups is None else groups.nunique())
+    jitter = np.random.default_rng(0).uniform(-0.6, 0.6, len(places)) * width
+    for axes, shares in grid:
         if _is_paired(found, column):
             _join(axes, subjects, places, shares)
-        jitter = np.random.default_rng(0).uniform(-0.6, 0.6, len(shares)) * width
-        sns.scatterplot(x=places + jitter, y=shares, ax=axes, s=style.pop("size") ** 2, **style)
+        dots(axes, places + jitter, shares, column if groups is None else groups)
         means = shares.groupby(places).mean()
-        axes.hlines(means, means.index - width, means.index + width, color=INK, linewidth=1.5)
-        names = column.cat.categories
-        turned: Any = (
-            {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if len(names) > 4 else {}
-        )
-        axes.set_xticks(
-            range(len(names)),
-            [wrapped(n, 30 if turned else 26 // len(names)) for n in names],
-            **turned,
-        )
-        axes.set(xlim=(-0.5, len(names) - 0.5), ylabel="")
+        axes.hlines(means, means.index - width, means.index + width, INK, linewidth=1.5, zorder=3)
+        name_columns(axes, names, room)
+        axes.set_xlim(-0.5, len(names) - 0.5)
     return _finished(figure, str(column.name), groups)
 
 
@@ -150,45 +152,29 @@ def _course(found: Effects, taxa: pd.Index, make: Maker) -> Figure:
     groups = next((column for _, column in columns.select_dtypes("category").items()), None)
     visits, has_visits = np.unique(time), time.nunique() <= MOST_VISITS
     bins = time if has_visits else pd.qcut(time, 8, labels=False, duplicates="drop")
-    figure, panels = _panels(found, taxa, make, False)
+    figure, grid = _panels(found, taxa, make, False)
     step = 0 if groups is None or not has_visits else np.diff(visits).min() / 3 / groups.nunique()
     aside = 0 if groups is None else (groups.cat.codes - (groups.nunique() - 1) / 2) * step
-    for axes, shares in panels:
-        style = _points(groups, len(shares))
+    middles = time.groupby(bins).transform("mean") + aside
+    codes = pd.Series(0, time.index) if groups is None else groups.cat.codes
+    for axes, shares in grid:
         if has_visits and design.subject is not None:
             _join(axes, design.subjects, (time + aside).to_numpy(), shares)
-        sns.scatterplot(x=time + aside, y=shares, ax=axes, s=style.pop("size") ** 2 / 2, **style)
-        style |= {"alpha": 1, "linewidth": 1.8, "errorbar": None, "estimator": None}
-        keys = [bins] if groups is None else [bins, groups]
-        means = shares.groupby(keys, observed=True).transform("mean")
-        sns.lineplot(x=time.groupby(bins).transform("mean") + aside, y=means, ax=axes, **style)
+        dots(axes, time + aside, shares, groups, 3)
+        for code in range(codes.max() + 1):
+            means = shares[codes == code].groupby(middles).mean()
+            axes.plot(means, color=look(code)["color"], linewidth=1.8, zorder=3)
         if len(visits) <= MOST_VISITS / 2:
             axes.set_xticks(visits, [wrapped(design.visits.get(t, f"{t:g}"), 10) for t in visits])
-        axes.set_ylabel("")
     return _finished(figure, str(time.name), groups)
-
-
-def _points(groups: pd.Series | None, samples: int) -> dict[str, Any]:
-    style = {
-        "size": np.clip(40 / samples**0.5, 2, 4),
-        "alpha": 0.6,
-        "linewidth": 0,
-        "legend": False,
-    }
-    if groups is None or groups.dtype != "category":
-        return style | {"color": BLUE}
-    return style | {"hue": groups, "palette": _colours(groups)}
-
-
-def _colours(groups: pd.Series) -> dict[str, str]:
-    return {name: PALETTE[k % len(PALETTE)] for k, name in enumerate(groups.cat.categories)}
 
 
 def _join(axes: Axes, subjects: Any, places: Any, shares: pd.Series) -> None:
     """A line through each subject's mean share at each of its places."""
     means = shares.groupby([subjects, places]).mean().reset_index().to_numpy(np.float64)
     lines = np.split(means[:, 1:], np.flatnonzero(np.diff(means[:, 0])) + 1)
-    axes.add_collection(LineCollection(lines, colors=GREY, linewidths=0.3, alpha=0.7, zorder=0))
+    thin: Any = {"colors": GREY, "linewidths": 0.3, "alpha": 0.7, "zorder": 0}
+    axes.add_collection(LineCollection(lines, rasterized=len(means) > MOST_POINTS, **thin))
 
 
 def _panels(
@@ -196,10 +182,10 @@ def _panels(
 ) -> tuple[Figure, list[tuple[Axes, pd.Series]]]:
     """A panel for each taxon, whose scale is linear below its least share and a log above."""
     columns = min(len(taxa), 3)
-    rows = -(-len(taxa) // columns)
-    figure, panels = make(0.6 + rows * (2 + 0.9 * has_long_ticks)), []
-    for place, taxon in enumerate(taxa):
-        axes, shares = figure.add_subplot(rows, columns, place + 1), 100 * found.shares[taxon]
+    figure = make(0.6 + -(-len(taxa) // columns) * (2 + 0.9 * has_long_ticks))
+    every = (100 * found.shares[taxon] for taxon in taxa)
+    grid = list(zip(panels(figure, len(taxa), columns), every, strict=True))
+    for taxon, (axes, shares) in zip(taxa, grid, strict=True):
         seen = shares[shares > 0] if shares.any() else pd.Series([1.0])
         foot, top = 10 ** np.floor(np.log10(seen.min())), seen.max() * 1.5
         axes.set_yscale("symlog", linthresh=foot, linscale=0.5)
@@ -207,25 +193,15 @@ def _panels(
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axes.yaxis.set_minor_locator(NullLocator())
         axes.set_title(wrapped(found.labels[taxon], 90 // columns, 2), fontsize=8.5)
-        panels.append((axes, shares))
-    return figure, panels
+    return figure, grid
 
 
 def _finished(figure: Figure, along: str, groups: pd.Series | None) -> Figure:
-    for axes in figure.axes:
-        axes.set_xlabel("")
     figure.supxlabel(along, fontsize=9)
     figure.supylabel("Share of the sample (%)", fontsize=9)
     if groups is not None:
-        _legend(figure, _colours(groups), str(groups.name))
+        group_legend(figure, groups.cat.categories, str(groups.name), marker="o")
     return figure
-
-
-def _legend(figure: Figure, colours: dict[str, str], title: str = "") -> None:
-    keys = [
-        Line2D([], [], marker="o", color=c, label=wrapped(n, 30, 2)) for n, c in colours.items()
-    ]
-    figure.legend(handles=keys, title=title, loc="outside upper center", ncols=3)
 
 
 def _forest(found: Effects, make: Maker) -> Figure:
@@ -233,36 +209,31 @@ def _forest(found: Effects, make: Maker) -> Figure:
     every = comparisons(found).reset_index(drop=True)
     every = every[(every["changes"] > 0) | (every.index == 0)]
     turn = every.groupby(["part_of", "within"]).cumcount() + (every["within"] != "") / 2
-    terms, panels = every.loc[turn.sort_values(kind="stable").index[:MOST_TERMS]].sort_index(), []
+    terms, parts = every.loc[turn.sort_values(kind="stable").index[:MOST_TERMS]].sort_index(), []
     for term, changes in zip(terms["term"], terms["changes"], strict=True):
         most = np.clip(changes, MOST_PANELS, MOST_ROWS // max(len(terms), 2))
-        panels.append(best_rows(found, pd.Series([term]))[:most].sort_values("log2_fold_change"))
-    heights = [len(rows) + 1 for rows in panels]
-    figure = make(0.25 + 0.17 * sum(heights) + 0.65 * len(panels))
-    grid = figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0]
-    longest = max(len(label) for rows in panels for label in rows["label"])
-    for axes, rows, meaning in zip(grid, panels, terms["meaning"], strict=True):
+        parts.append(best_rows(found, pd.Series([term]))[:most])
+    heights = [len(rows) + 1 for rows in parts]
+    figure = make(0.25 + 0.17 * sum(heights) + 0.65 * len(parts))
+    grid = figure.subplots(len(parts), squeeze=False, height_ratios=heights)[:, 0]
+    longest = max(len(label) for rows in parts for label in rows["label"])
+    for axes, rows, meaning in zip(grid, parts, terms["meaning"], strict=True):
         _intervals(axes, rows)
         axes.set_xlabel(
             wrapped(f"log2 fold change {meaning}", max(40, 92 - longest), 4), fontsize=8.5
         )
-    _legend(figure, {"Higher": RED, "Lower": BLUE, "Not shown to change": GREY})
+    colours = {"Higher": RED, "Lower": BLUE, "Not shown to change": GREY}
+    keys = [Line2D([], [], marker="o", color=each, label=name) for name, each in colours.items()]
+    figure.legend(handles=keys, loc="outside upper center", ncols=3)
     return figure
 
 
 def _intervals(axes: Axes, rows: pd.DataFrame) -> None:
-    places, changes = np.arange(len(rows)), rows["log2_fold_change"].to_numpy()
-    colours = np.where(rows["selected"], np.where(changes > 0, RED, BLUE), GREY)
-    markers = np.where(rows["bound"], np.where(changes > 0, ">", "<"), "o")
-    low, high = (
-        np.where(np.isfinite(rows[end]), rows[end], changes) for end in ("ci_low", "ci_high")
-    )
-    axes.axvline(0, color=INK, linewidth=0.6)
-    axes.hlines(places, low, high, colors=list(colours))
-    for marker in np.unique(markers):
-        own = markers == marker
-        axes.scatter(changes[own], places[own], 26, list(colours[own]), marker=str(marker), lw=0)
-    axes.set_yticks(places, list(rows["label"]), fontsize=8)
-    axes.set_ylim(-0.8, len(rows) - 0.2)
+    rows = rows.sort_values("log2_fold_change", ascending=False)
+    values = rows[["log2_fold_change", "ci_low", "ci_high"]].to_numpy(np.float64)
+    colours = np.where(rows["selected"], np.where(values[:, 0] > 0, RED, BLUE), GREY)
+    markers = np.where(rows["bound"], np.where(values[:, 0] > 0, ">", "<"), "o")
+    intervals(axes, np.where(np.isfinite(values), values, values[:, :1]), colours, markers)
+    name_rows(axes, rows["label"], fontsize=8)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)

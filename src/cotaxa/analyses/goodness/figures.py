@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
+from cotaxa.analyses.charts import intervals, name_rows
 from cotaxa.analyses.goodness.misfit import Envelope
 from cotaxa.analyses.goodness.result import CompositionResult, ModelComparison
 from cotaxa.analyses.monte_carlo import LEVEL
@@ -50,22 +51,9 @@ def _ranking(compositions: list[CompositionResult], titles: dict[str, str]) -> D
     rows = figure.subplots(len(compositions), 2, squeeze=False, width_ratios=[1, 1.6])
     for compared, (left, right) in zip(compositions, rows, strict=True):
         ranked = compared.comparison.dropna(subset="rank")
-        places, tied = np.arange(len(ranked)), ranked["tied_with_best"].to_numpy(bool)
-        gaps = ranked["gap_to_best"]
-        left.axvline(0, color=GREY, linewidth=0.8)
-        left.errorbar(gaps, places, xerr=2 * ranked["gap_se"], fmt="none", color=BLUE)
-        sns.scatterplot(
-            x=gaps.to_numpy(),
-            y=places,
-            hue=tied,
-            palette={True: BLUE, False: "white"},
-            edgecolor=BLUE,
-            linewidth=1,
-            zorder=3,
-            legend=False,
-            ax=left,
-        )
-        left.set_yticks(places, [titles[family] for family in ranked["family"]])
+        gaps = ranked[["gap_to_best"]].to_numpy() + np.outer(ranked["gap_se"], [0, -2, 2])
+        intervals(left, gaps, BLUE, fills=np.where(ranked["tied_with_best"], BLUE, "white"))
+        name_rows(left, (titles[family] for family in ranked["family"]))
         left.set(ylim=(len(ranked) - 0.5, -0.5), xlabel="Held-out score, less the best")
         left.set_title(
             compared.title[0].upper() + compared.title[1:], loc="left", fontweight="bold"
@@ -114,9 +102,8 @@ def _misfit(compared: CompositionResult, titles: dict[str, str]) -> Drawing:
         wrong = rows.index.isin(test.faults.index)
         axes.axline((0, 0), slope=1, color=BLACK, linewidth=0.8)
         x, y, many = rows["expected"], rows["observed"], len(rows) > 200
-        dots = {"linewidth": 0, "rasterized": many, "ax": axes}
-        sns.scatterplot(x=x[~wrong], y=y[~wrong], s=6 if many else 18, color=GREY, **dots)
-        sns.scatterplot(x=x[wrong], y=y[wrong], s=24, color=RED, marker="^", **dots)
+        axes.plot(x[~wrong], y[~wrong], "o", ms=2.5 if many else 4, c=GREY, mew=0, rasterized=many)
+        axes.plot(x[wrong], y[wrong], "^", ms=5, c=RED, mew=0, rasterized=many)
         axes.set(title=title, ylabel="In the data")
         key = _name_worst(axes, rows[wrong].head(NAMED_POINTS), compared)
         axes.set_xlabel("Expected by the model")

@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
+from cotaxa.analyses.charts import panels
 from cotaxa.analyses.densities import DASHES, draw_margins
 from cotaxa.analyses.margins.stage import MarginComparison
 from cotaxa.analyses.models.focus import shares_of
@@ -33,10 +34,9 @@ def draw(result: MarginComparison, table: Table) -> Iterator[Drawing]:
 
 def _densities(result: MarginComparison, table: Table, taxa: list[str]) -> Drawing:
     shares, columns = shares_of(table), min(len(taxa), 3)
-    rows = -(-len(taxa) // columns)
-    figure = new_figure(0.5 + 1.7 * rows)
-    for number, taxon in enumerate(taxa):
-        ax, best = figure.add_subplot(rows, columns, number + 1), result.best[taxon]
+    figure = new_figure(0.5 + 1.7 * -(-len(taxa) // columns))
+    for number, ax in enumerate(panels(figure, len(taxa), columns)):
+        best = result.best[taxon := taxa[number]]
         curves = [
             (result.margin(taxon, family), line | {"linewidth": 2 if family == best.family else 1})
             for family, line in _LINES.items()

@@ -1,15 +1,14 @@
 """Figures of the community types and of their equally abundant taxa."""
 
 from collections.abc import Iterator
-from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.colors import LogNorm
-from matplotlib.container import BarContainer
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from cotaxa.analyses.charts import look, name_rows, ordination, panels, stacked
 from cotaxa.analyses.mixtures.moves import Moves
 from cotaxa.analyses.mixtures.stage import MixtureResult, equality_table
 from cotaxa.analyses.mixtures.types import CommunityTypes
@@ -18,13 +17,11 @@ from cotaxa.analyses.style import (
     BLUE,
     GREY,
     MARKERS,
-    PALETTE,
     RED,
     SEQUENTIAL,
     Drawing,
     heat_map,
     ink_on,
-    legend_outside,
     new_figure,
     wrapped,
 )
@@ -76,24 +73,10 @@ def _selection(types: CommunityTypes) -> Drawing:
 
 
 def _ordination(types: CommunityTypes) -> Drawing:
-    figure = new_figure(3.8, 5.5)
-    axes, many = figure.subplots(), len(types.ordination) > 1000
-    points, numbers = types.ordination, range(1, types.mixture.k + 1)
-    sns.scatterplot(
-        points,
-        x="axis_1",
-        y="axis_2",
-        **_by_type(types.mixture.k),
-        s=4 if many else 14,
-        linewidth=0,
-        rasterized=many,
-        ax=axes,
-    )
-    first, second = (f"Axis {n} ({share:.0%})" for n, share in enumerate(types.explained, 1))
-    axes.set(xlabel=first, ylabel=second)
-    axes.set_aspect("equal", adjustable="datalim")
-    labels = [f"Type {number} ({points['cluster'].eq(number).sum():,})" for number in numbers]
-    legend_outside(axes, "right upper", labels, ncols=1 + types.mixture.k // 17)
+    points, rows = types.ordination, types.clusters
+    labels = [f"{row.cluster} ({row.samples:,})" for row in rows.itertuples()]
+    by = pd.Series(pd.Categorical.from_codes(points["cluster"] - 1, pd.Index(labels)), name="Type")
+    figure = ordination(points[["axis_1", "axis_2"]].to_numpy(), types.explained, by)
     caption = (
         "The samples on the two leading principal components of the taxa's normal scores, with "
         "each axis's share of the variance. Separate groups show as clouds with a gap between "
@@ -140,32 +123,17 @@ def _groups(counts: pd.DataFrame, column: str) -> Drawing:
     totals = counts.sum(axis=1)
     shown = counts[counts.index.isin(totals.nlargest(MOST_GROUPS).index)]
     figure = new_figure(0.9 + 0.35 * max(len(shown), 2))
-    axes, places = figure.subplots(), np.arange(len(shown))
-    colours = {number: _look(int(number) - 1)[0] for number in shown}
-    sns.histplot(
-        shown.assign(place=places).melt("place", var_name="cluster", value_name="samples"),
-        y="place",
-        weights="samples",
-        hue="cluster",
-        hue_order=list(colours)[::-1],  # seaborn stacks from the last
-        palette=colours,
-        multiple="fill",
-        discrete=True,
-        shrink=0.8,
-        alpha=1,
-        edgecolor="white",
-        linewidth=0.8,
-        ax=axes,
-    )
-    for number, bars in zip(shown, cast("list[BarContainer]", axes.containers), strict=True):
-        sizes = [f"{n:,}" * bool(n >= 0.04 * totals[group]) for group, n in shown[number].items()]
-        axes.bar_label(bars, sizes, label_type="center", color=ink_on(colours[number]), size=8)
-    axes.set_yticks(places, [wrapped(str(group)) for group in shown.index])
-    axes.set(xlabel="Share of the group's samples", ylabel="")
-    axes.set(xlim=(0, 1), ylim=(len(shown) - 0.5, -0.5))
+    axes, colours = figure.subplots(), [look(g)["color"] for g in range(shown.shape[1])]
+    shares = shown.div(totals[shown.index], axis="index")
+    bars = stacked(axes.barh, shares, colours)
+    for number, own, colour in zip(shown, bars, colours, strict=True):
+        sizes = shown[number].map("{:,}".format).where(shares[number] >= 0.04, "")
+        axes.bar_label(own, list(sizes), label_type="center", color=ink_on(colour), size=8)
+    name_rows(axes, (wrapped(str(group)) for group in shown.index))
+    axes.set(xlabel="Share of the group's samples", xlim=(0, 1))
     axes.xaxis.set_major_formatter(PERCENT)
-    labels = [f"Type {number}" for number in reversed(colours)]
-    legend_outside(axes, "upper center", labels, reverse=True, ncols=7, columnspacing=1)
+    labels = [f"Type {number}" for number in shown]
+    figure.legend(bars, labels, loc="outside upper center", ncols=7, columnspacing=1)
     caption = f"The types in each group of {column}, with their numbers of samples."
     if len(shown) < len(counts):
         caption += f" The {len(shown)} largest of {len(counts):,} groups are shown."
@@ -174,25 +142,12 @@ def _groups(counts: pd.DataFrame, column: str) -> Drawing:
 
 def _fitness(types: CommunityTypes) -> Drawing:
     figure = new_figure(2.8, 5.5)
-    axes = figure.subplots()
-    found = types.equalities
-    histories = {number: pd.Series(each) for number, each in enumerate(found.histories, 1)}
-    sns.lineplot(
-        pd.concat(histories, names=["cluster", "generation"]).reset_index(name="fitness"),
-        x="generation",
-        y="fitness",
-        **_by_type(types.mixture.k),
-        estimator=None,
-        dashes=False,
-        markevery=[-1],
-        mec="auto",
-        ax=axes,
-    )
-    for g, yardstick in enumerate(found.yardsticks):
-        axes.axhline(yardstick, color=_look(g)[0], linestyle=":", linewidth=0.8)
+    axes, found = figure.subplots(), types.equalities
+    for g, (history, yardstick) in enumerate(zip(found.histories, found.yardsticks, strict=True)):
+        axes.plot(history, markevery=[-1], label=f"Type {g + 1}", **look(g))
+        axes.axhline(yardstick, color=look(g)["color"], linestyle=":", linewidth=0.8)
     axes.set(xlabel="Generation", ylabel="Fall in BIC of the fittest partition")
-    labels = [f"Type {number}" for number in histories]
-    legend_outside(axes, "right upper", labels, ncols=1 + types.mixture.k // 13)
+    figure.legend(loc="outside right upper", ncols=1 + types.mixture.k // 13)
     caption = (
         "The evolutionary search for equally abundant taxa. Dotted lines are the best partitions "
         "into runs of the sorted alphas, found apart by dynamic programming."
@@ -207,8 +162,8 @@ def _blocks(types: CommunityTypes, table: Table) -> Drawing:
     across = min(k, 2 if named else 4)
     down = -(-k // across)
     figure = new_figure(1.2 + 0.12 * max(table.shape[1], 10) if named else 0.5 + 2.6 * down)
-    panels = figure.subplots(down, across, sharex=True, sharey=not named, squeeze=False).ravel()
-    for (number, cluster), axes in zip(rows.groupby("cluster"), panels, strict=False):
+    grid = panels(figure, k, across, sharex=True, sharey=not named)
+    for (number, cluster), axes in zip(rows.groupby("cluster"), grid, strict=True):
         ranked = cluster.sort_values(["block", "alpha"], ascending=[True, False])
         ranked = ranked.assign(rank=np.arange(1, len(ranked) + 1))
         blocks = ranked.groupby("block")
@@ -219,43 +174,22 @@ def _blocks(types: CommunityTypes, table: Table) -> Drawing:
         axes.set(xscale="log", ylim=(len(ranked) + 1, 0))
         axes.set_title(f"Type {number}: {blocks.ngroups} block{'s' * (blocks.ngroups > 1)}")
         axes.xaxis.set_major_formatter(PERCENT)
-        axes.xaxis.set_minor_formatter(NullFormatter())
         if named:
             axes.set_yticks(ranked["rank"], list(table.labels[ranked["taxon"]]), fontsize=6)
     low, high = np.log10([rows["share"].min(), rows["share"].max()])
     decades = np.arange(np.ceil(high), np.floor(low) - 1, -1)
-    panels[0].set_xticks(10 ** decades[:: -(-len(decades) // (6 if across == 1 else 3))])
-    panels[0].set_xlim(10 ** (np.floor(low) - 0.1), 10 ** (np.ceil(high) + 0.1))
-    panels[0].xaxis.minorticks_off()
-    for place in range(k, len(panels)):
-        panels[place].remove()
-        panels[place - across].tick_params(labelbottom=True)
+    grid[0].set_xticks(10 ** decades[:: -(-len(decades) // (6 if across == 1 else 3))])
+    grid[0].set_xlim(10 ** (np.floor(low) - 0.1), 10 ** (np.ceil(high) + 0.1))
+    grid[0].xaxis.minorticks_off()
     figure.supxlabel("Share expected by the model", fontsize="medium")
     if not named:
-        panels[0].yaxis.set_major_locator(MaxNLocator(integer=True))
+        grid[0].yaxis.set_major_locator(MaxNLocator(integer=True))
         figure.supylabel("Taxa, by rank within the type", fontsize="medium")
     caption = (
         "Blocks of about equally abundant taxa. Dots are the taxa's own estimates, and each bar "
         "is the mean that a block shares. Sharing a block says nothing about interaction."
     )
     return Drawing("mixture_blocks", figure, caption)
-
-
-def _by_type(k: int) -> dict[str, Any]:
-    """seaborn's arguments for a colour and a marker by the column `cluster`."""
-    numbers, (colours, markers) = range(1, k + 1), zip(*map(_look, range(k)), strict=True)
-    return {
-        **dict.fromkeys(["hue", "style"], "cluster"),
-        **dict.fromkeys(["hue_order", "style_order"], numbers),
-        "palette": list(colours),
-        "markers": list(markers),
-        "legend": "full",
-    }
-
-
-def _look(component: int) -> tuple[str, str]:
-    colours = PALETTE[:6] + PALETTE[7:]  # yellow lines are lost on white
-    return colours[component % len(colours)], MARKERS[component % len(MARKERS)]
 
 
 def draw_moves(moves: Moves) -> Drawing:

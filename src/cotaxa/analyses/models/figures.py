@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from cotaxa.analyses.charts import name_rows, panels
 from cotaxa.analyses.densities import DASHES, MASSES, draw_contours, draw_margins
 from cotaxa.analyses.models.stage import Composition, FittedModels
-from cotaxa.analyses.style import BLACK, GREY, PALETTE, Drawing, legend_outside, new_figure
+from cotaxa.analyses.style import BLACK, GREY, MARKERS, PALETTE, Drawing, new_figure
 from cotaxa.families.base import Model
 from cotaxa.families.registry import FAMILIES
 from cotaxa.tables.table import Table
@@ -20,7 +20,6 @@ from cotaxa.tables.table import Table
 _DRAWS = 20_000
 _MOST_TAXA = 4
 _MOST_PAIRS = 15
-_MARKERS = "os^Dv<>P"
 _COLOURS = PALETTE[:6]
 
 
@@ -103,10 +102,7 @@ def _contours(composition: Composition, models: list[Model], pair: list[str]) ->
     columns = min(len(models), 4 if len(models) > 6 else 3)
     rows = -(-len(models) // columns)
     figure = new_figure(0.6 + (2.6 if columns < 3 else 1.9) * rows)
-    axes = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
-    for spare in range(len(models), len(axes)):
-        axes[spare].remove()
-        axes[spare - columns].tick_params(labelbottom=True)
+    axes = panels(figure, len(models), columns, sharex=True, sharey=True)
     # The first panel is drawn last and sets the limits: a pseudocount reaches lowest.
     for model, ax in reversed(list(zip(models, axes, strict=False))):
         draws = model.sample_compositions(min(_DRAWS, 2**20 // len(model.taxa)), rng=0)
@@ -135,31 +131,14 @@ def _taus(composition: Composition, models: list[Model], taus: pd.DataFrame) -> 
         ax.axhspan(row - 0.5, row + 0.5, color="0.95", linewidth=0)
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.vlines(wide["sample"], rows - 0.45, rows + 0.45, BLACK, linewidth=2, label="sample")
-    titles = {model.name: model.title for model in models}
-    sns.pointplot(
-        wide.assign(row=rows)
-        .melt("row", list(titles), "family", "tau")
-        .replace({"family": titles}),
-        x="tau",
-        y="row",
-        hue="family",
-        orient="y",
-        palette=list(map(_colour, models)),
-        markers=[_MARKERS[_number(model) % len(_MARKERS)] for model in models],
-        dodge=0.6 if len(models) > 1 else False,
-        errorbar=None,
-        linestyle="none",
-        markersize=3.5,
-        markeredgewidth=1,
-        ax=ax,
-    )
-    # seaborn has set the limits by its points alone.
-    ax.update_datalim(np.column_stack([wide["sample"], rows]))
-    ax.autoscale_view()
-    names = [fill(" and ".join(map(composition.display, pair)), 44) for pair in wide.index]
-    ax.set_yticks(rows, names, fontsize="small")
-    ax.set(xlabel="Kendall's tau between shares", ylabel="", ylim=(len(wide) - 0.5, -0.5))
-    legend_outside(ax, "upper center", ncols=4)
+    for place, model in enumerate(models):
+        aside = 0.7 * ((place + 0.5) / len(models) - 0.5)
+        marks: Any = {"marker": MARKERS[_number(model) % len(MARKERS)], "ms": 3.5, "linestyle": ""}
+        ax.plot(wide[model.name], rows + aside, **_line(model) | marks)
+    names = (fill(" and ".join(map(composition.display, pair)), 44) for pair in wide.index)
+    name_rows(ax, names, fontsize="small")
+    ax.set_xlabel("Kendall's tau between shares")
+    figure.legend(loc="outside upper center", ncols=4)
     caption = (
         "Rank correlations in the sample (black bars) and under each model. Shares must sum to 1, "
         "which by itself makes taus negative, and no covariate or group is adjusted for, so these "

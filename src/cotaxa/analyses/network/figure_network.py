@@ -208,9 +208,10 @@ def _ends(nodes: pd.DataFrame, layer: Layer) -> IntArray:
 def _draw_edges(axes: Axes, layer: Layer, paths: Array, thinning: float = 1) -> None:
     values = layer.edges["value"].head(MOST_EDGES).to_numpy()
     widths = thinning * THICKEST * np.clip(np.abs(values), 0.1, 1)
+    coarse = paths[:, np.linspace(0, paths.shape[1] - 1, 24).round().astype(int)]
     for rows, colour, dashes in ((values >= 0, LINE, "-"), (values < 0, BLUE, "--")):
         style: dict[str, Any] = {"color": colour, "alpha": 0.8, "zorder": 2}
-        lines = LineCollection(list(paths[rows]), lw=widths[rows], linestyle=dashes, **style)
+        lines = LineCollection(list(coarse[rows]), lw=widths[rows], linestyle=dashes, **style)
         axes.add_collection(lines)
         if layer.directed:
             heads = _arrowheads(paths[rows, -5], paths[rows, -1])

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.colors import Normalize
 from scipy.cluster.hierarchy import leaves_list, linkage
 
+from cotaxa.analyses.charts import group_legend, look, name_rows
 from cotaxa.analyses.lettering import legible, text_size
-from cotaxa.analyses.network.figure_gradients import draw_gradients
 from cotaxa.analyses.network.figure_network import draw_network, draw_side_by_side
 from cotaxa.analyses.network.layers import group_layers, time_layers
 from cotaxa.analyses.network.result import Network
@@ -17,23 +16,23 @@ from cotaxa.analyses.network.stage import NetworkResult
 from cotaxa.analyses.network.time import figures as time_figures
 from cotaxa.analyses.style import (
     BLACK,
+    BLUE,
     DIVERGING,
     GREY,
-    MARKERS,
     PAGE_WIDTH,
-    PALETTE,
+    RED,
     Drawing,
     heat_map,
-    legend_outside,
     new_figure,
     shortened,
-    wrapped,
 )
 from cotaxa.arrays import Array
 from cotaxa.tables.table import Table
 
 MOST_NAMED_ROWS = 70
 MOST_DIFFERENCES = 20
+MOST_GRADIENTS = 4
+LOADED_TAXA = 12
 
 
 def draw(result: NetworkResult, table: Table) -> Iterator[Drawing]:
@@ -51,7 +50,7 @@ def draw(result: NetworkResult, table: Table) -> Iterator[Drawing]:
             yield draw_side_by_side(name, caption, layers, found, result.positions, table)
     yield from time_figures.draw(found, table)
     if found.gradients.shape[1]:
-        yield draw_gradients(found, table)
+        yield _gradients(found, table)
     if found.differences is not None and found.differences["selected"].any():
         yield _differences(found.differences[found.differences["selected"]], table)
 
@@ -124,30 +123,40 @@ def _differences(differences: pd.DataFrame, table: Table) -> Drawing:
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.hlines(places, values[:, 0], values[:, 1], color=GREY)
     numbers, names = pd.factorize(groups.ravel())
-    sns.scatterplot(
-        x=values.ravel(),
-        y=places.repeat(2),
-        hue=numbers,
-        style=numbers,
-        palette=sns.color_palette(PALETTE, len(names)),
-        markers=[MARKERS[number % len(MARKERS)] for number in range(len(names))],
-        s=32,
-        linewidth=0,
-        zorder=3,
-        legend="full",
-        ax=axes,
-    )
-    pairs = [
-        "\n".join(table.labels[taxon] for taxon in pair)
-        for pair in zip(rows["taxon_a"], rows["taxon_b"], strict=True)
-    ]
-    axes.set_yticks(places, pairs, fontsize=7)
-    axes.set(xlabel="Partial correlation", ylim=(len(rows) - 0.4, -0.6))
-    legend_outside(axes, "upper center", [wrapped(name, 24) for name in names], ncols=4)
+    for number in range(len(names)):
+        own = numbers == number
+        axes.plot(values.ravel()[own], places.repeat(2)[own], linestyle="", **look(number))
+    pairs = rows[["taxon_a", "taxon_b"]].to_numpy()
+    name_rows(axes, ("\n".join(table.labels[pair]) for pair in pairs), fontsize=7)
+    axes.set_xlabel("Partial correlation")
+    group_legend(figure, names, linestyle="")
     caption = "Pairs of taxa whose partial correlation differs between two groups."
     if len(rows) < len(differences):
         caption += f" These are the {len(rows)} best supported of {len(differences):,}."
     return Drawing("network_differences", figure, caption)
+
+
+def _gradients(found: Network, table: Table) -> Drawing:
+    names = found.loadings.columns[:MOST_GRADIENTS]
+    best = found.agreements[found.agreements["best"]].set_index("structure")
+    figure = new_figure(0.5 + 1.9 * len(names))
+    panels = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
+    for axes, name in zip(panels, names, strict=True):
+        loadings = found.loadings[name]
+        shown = loadings[loadings.abs().nlargest(LOADED_TAXA).index].sort_values(ascending=False)
+        axes.barh(np.arange(len(shown)), shown, color=np.where(shown > 0, RED, BLUE))
+        name_rows(axes, table.labels[shown.index], fontsize=7)
+        axes.axvline(0, color=GREY, linewidth=0.8)
+        title = name.capitalize()
+        if name in best.index:
+            column, agreement = best.loc[name, ["column", "agreement"]]
+            title += f": R² {agreement:.2f} with {shortened(str(column))}"
+        axes.set_title(title, loc="left")
+    panels[-1].set(xlim=(-1, 1), xlabel="Loading: the taxon's correlation with the gradient")
+    caption = "The taxa that follow each hidden gradient most closely. Its direction is arbitrary."
+    if len(names) < found.loadings.shape[1]:
+        caption += f" These are the first {len(names)} gradients of {found.loadings.shape[1]}."
+    return Drawing("network_gradients", figure, caption)
 
 
 def _matrix(found: Network, column: str) -> Array:
