@@ -24,7 +24,12 @@ from cotaxa.analyses.network.estimate import network
 from cotaxa.arrays import Array, IntArray
 from cotaxa.seeds import rng_for
 
-STUDIES = {"moving-pictures": "day", "ecam": "day_of_life", "hmp2-ibd": "collection"}
+STUDIES = {
+    "moving-pictures": "day",
+    "ecam": "day_of_life",
+    "hmp2-ibd": "collection",
+    "he-formula-trial": "month",
+}
 """Each study's time column."""
 REAL_TAXA = 100
 PLANTED = 10

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.time_series import real_studies, unlinked
 from cotaxa import network
 from cotaxa.analyses.network import stage
 from cotaxa.analyses.network.text import section
@@ -131,6 +132,11 @@ def test_a_shared_trend_is_no_association(staggered):
     assert not strong(found.within) | strong(found.between) | strong(found.lagged)
     assert not strong(found.edges)
     assert found.dynamics["trend_share"].median() > 0.05
+
+
+def test_taxa_that_colonise_late_predict_nothing_by_coincidence(shared):
+    infants = dict(real_studies(shared / "data/studies"))["he-formula-trial"]
+    assert unlinked(infants, "swapped", False, np.random.default_rng(1))["lagged false"] <= 1
 
 
 def test_slow_drift_is_no_association():

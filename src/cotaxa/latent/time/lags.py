@@ -8,7 +8,7 @@ import numpy as np
 from cotaxa.arrays import Array
 from cotaxa.latent.dependence.model import Dependence
 from cotaxa.latent.dependence.regressions import MixedModel, Regressions
-from cotaxa.latent.residuals import Residuals
+from cotaxa.latent.residuals import Residuals, unit_columns
 
 MOST_NOISE = 0.6
 """The most of the variance of a taxon's past that is taken out as noise."""
@@ -58,6 +58,8 @@ def fit_lags(
     unexplained = targets - sources @ (found.coefficients * spread).T
     leading = sources @ components.axes[:, : components.number]
     effects = errors.design_effects(unexplained, sources, leading, components.prominence)
+    # A taxon that colonises late has a past of a few samples, and one coincidence would be an edge.
+    effects = np.maximum(effects, _sandwich(targets, sources) * errors.samples / n)
     units = spread / (past.spread * (1 - removed))
     standard_errors = np.sqrt((found.variances + found.narrow) * effects)
     estimates, standard_errors = found.estimates * units, standard_errors * units
@@ -67,3 +69,9 @@ def fit_lags(
         shift = loadings @ (weights * estimates) / (loadings**2 @ weights + 1e-12)
         estimates -= np.outer(loadings, shift)
     return Lags(estimates, standard_errors), left
+
+
+def _sandwich(targets: Array, sources: Array) -> Array:
+    """The mean square of each pair's products, over that in normal rows of the same correlation."""
+    one, other, rows = unit_columns(targets).T, unit_columns(sources), len(sources)
+    return np.asarray(one**2 @ other**2 / rows / (1 + 2 * (one @ other / rows) ** 2))
