@@ -147,6 +147,14 @@ def test_batches_among_twelve_taxa_make_about_one_edge_at_most(paper_counts):
     assert sum(len(each.selected) for each in found) <= 6
 
 
+@pytest.mark.parametrize(("taxa", "sets", "size"), [(60, 5, 6), (150, 20, 8)])
+def test_unmarked_copies_of_a_few_specimens_give_no_edges(paper_counts, taxa, sets, size):
+    tables = [
+        in_sets(paper_counts, np.random.default_rng(s), taxa, sets, size, 1) for s in range(3)
+    ]
+    assert sum(len(cotaxa.network(table, splits=1).selected) for table in tables) <= 1
+
+
 def test_ten_samples_give_no_false_edges(paper_counts):
     tables = [in_sets(paper_counts, np.random.default_rng(s), 60, 10, 1, 0) for s in range(30)]
     assert sum(len(cotaxa.network(table, splits=1).selected) > 0 for table in tables) <= 1

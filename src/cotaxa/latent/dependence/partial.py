@@ -20,6 +20,9 @@ CURVATURE = 0.02
 """Taxa follow a gradient along curves. If its straight line makes two of them correlate by r, their
 curves add a multiple of r^2 (Mehler's second term). This is the prior scale of that multiple's
 variance."""
+USUAL_NOISE = 0.5
+"""In real tables, the others leave more of the median taxon's variance unexplained. Far less marks
+repeats of a few specimens, whose correlations have the tails of a few samples."""
 CLEAR = 3
 """The z beyond which a pair looks like an edge."""
 
@@ -92,7 +95,8 @@ class Partial(NamedTuple):
         share = (sampling / null).mean(axis=0)
         samples = (residuals.samples + 1) * share / effect
         skew = skews[ends].prod(axis=0) * (samples / residuals.freedom) ** 1.5
-        tails = tail_factor(observed / error, samples, skew / np.sqrt(residuals.freedom))
+        distinct = samples * min(np.median(found.noise) / USUAL_NOISE, 1) ** 2
+        tails = tail_factor(observed / error, distinct, skew / np.sqrt(residuals.freedom))
         given_others = np.minimum(left / np.maximum(1 - observed**2, 1e-6), 1) * variance[ends]
         attenuation = Attenuation.of(given_others, *residuals.noise[:, ends])
         unreliable = 1 - Attenuation.reliability(found.noise[:, 0] * variance, residuals.noise)
