@@ -126,5 +126,5 @@ def main(parts: tuple[str, ...] = PARTS) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", choices=PARTS)
+    parser.add_argument("parts", nargs="*", choices=[*PARTS, []])
     main(tuple(parser.parse_args().parts) or PARTS)

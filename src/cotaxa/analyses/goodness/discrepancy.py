@@ -156,9 +156,11 @@ def score(tables: Gaps) -> Discrepancies:
     """
     aspects, items = {}, {}
     for aspect, values in tables.items():
-        z = _standardise(values, LEAST_SPREAD, POOLED_TABLES)
-        if aspect == "clustering":  # samples that are unusually near the draws are no misfit
-            z = z.clip(0)
+        if aspect == "clustering":
+            # A flexible fit puts draws unusually near the samples. To lie less near is no misfit.
+            z = _standardise(values, LEAST_SPREAD, POOLED_TABLES, least_mean=0).clip(0)
+        else:
+            z = _standardise(values, LEAST_SPREAD, POOLED_TABLES)
         items[aspect] = np.abs(z).max(axis=2)
         views = [_spread_out(z.reshape(len(z), -1))]
         if z.shape[1] > 1:
@@ -189,7 +191,9 @@ def _spread_out(z: Array) -> Array:
     return _standardise(np.cbrt((z**2).mean(axis=1)), 0.7 * np.sqrt(2 / (9 * z.shape[1])))
 
 
-def _standardise(values: Array, least_spread: float, pooled: int = 0) -> Array:
+def _standardise(
+    values: Array, least_spread: float, pooled: int = 0, least_mean: float = -np.inf
+) -> Array:
     """Each entry of the first axis, less the mean of the others, over their spread.
 
     The mean variance along the second axis counts as `pooled` more entries.
@@ -200,5 +204,6 @@ def _standardise(values: Array, least_spread: float, pooled: int = 0) -> Array:
     others = (squares.sum(axis=0) - squares * (count / (count - 1))) / (count - 2)
     if pooled:
         others += (others.mean(axis=1, keepdims=True) - others) * (pooled / (pooled + count - 2))
-    z: Array = centred * (count / (count - 1)) / np.sqrt(np.maximum(others, least_spread**2))
+    excess = np.minimum(centred * (count / (count - 1)), values - least_mean)
+    z: Array = excess / np.sqrt(np.maximum(others, least_spread**2))
     return z
