@@ -37,6 +37,11 @@ STEP_SPREAD = 0.7
 """Of a prior on one Newton step in logs. It holds still what the counts say nothing about."""
 
 
+def draws_for(n: int) -> int:
+    """Enough draws to describe a model, in whole tables of `n` samples."""
+    return n * -(-LEAST_DRAWS // n)
+
+
 class Correction(ABC):
     """One round of the correction from `model`, ready for any table of `n` samples."""
 
@@ -47,10 +52,11 @@ class Correction(ABC):
     ) -> None:
         self.model = model
         self._measurement, self._n = measurement, n
-        self._size = size = n * -(-LEAST_DRAWS // n)
+        self._size = size = draws_for(n)
         true = model.sample_compositions(size, rng)
         self._true = np.ascontiguousarray(true.T)
-        seen = np.ascontiguousarray(measurement.observe(true, rng).T)
+        self.measured = measurement.observe(true, rng)
+        seen = np.ascontiguousarray(self.measured.T)
 
         self._order = order = np.where(
             self._true > 0, self._true, -rng.random(seen.shape)
@@ -73,13 +79,6 @@ class Correction(ABC):
     def refit(self, shares: Array, rng: np.random.Generator) -> Model:
         """The model, moved toward the one whose measured draws are like `shares`."""
         return self.model.refit(self._moved(np.ascontiguousarray(shares.T), rng), rng=rng)
-
-    def next_model(self, shares: Array, rng: np.random.Generator) -> Model:
-        """`refit`, or if that fails this model, so that the round is tried with fresh draws."""
-        try:
-            return self.refit(shares, rng)
-        except CotaxaError:
-            return self.model
 
     def _shifted_ranks(self, scores: Array, rows: Array) -> IntArray:
         """Where normal scores land, under the shift that gives the draws the margins of `rows`."""
@@ -299,7 +298,9 @@ def fit_true_compositions(
     least = gap = last.mismatch(shares)
     done = 0
     while (done := done + 1) <= (rounds or last.rounds):
-        last = kind(last.next_model(shares, rng), measurement, len(shares), rng)
+        with suppress(CotaxaError):  # a round that cannot be fitted is tried with fresh draws
+            model = last.refit(shares, rng)
+        last = kind(model, measurement, len(shares), rng)
         if (gap := last.mismatch(shares)) < least:
             closest, least = last, gap
     # Sampling alone gives a mismatch of at most about 1 / (4 n).

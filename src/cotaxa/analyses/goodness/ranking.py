@@ -1,8 +1,8 @@
 """One ranking for families whose likelihoods are on different measures.
 
-Every family predicts the same thing: the shares that would be recorded for held-out samples, at
-their depths. The predictions are judged by the energy score, which is proper (no distribution
-does better on average than the true one) and needs nothing but draws.
+Every family predicts the same thing: the shares that would be recorded for a new sample, at depths
+like the table's. The predictions are judged by the energy score, which is proper (no distribution
+does better on average than the true one) and needs nothing but draws. A fold's samples share those.
 """
 
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from cotaxa.analyses.goodness.indirect_inference import fit_true_compositions
+from cotaxa.analyses.goodness.indirect_inference import draws_for, fit_true_compositions
 from cotaxa.analyses.goodness.measurement import Measurement
 from cotaxa.analyses.models.focus import detection_limit
 from cotaxa.analyses.monte_carlo import LEVEL
@@ -20,8 +20,6 @@ from cotaxa.families.base import Model
 
 CORRECTION_ROUNDS = 3
 LEADING_AXES = 3
-LEAST_DRAWS = 300
-"""For each fold. Its samples share them, so their error is far below that of a few for each."""
 
 
 def heldout_scores(
@@ -45,14 +43,14 @@ def heldout_scores(
     for fold in np.unique(fold_of):
         held, kept = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
         fitted = model.refit(prepared.iloc[kept], rng=rng)
+        training = measurement.of_rows(kept)
         if measurement.adds_noise(model.support):
-            training = measurement.of_rows(kept)
-            last = fit_true_compositions(fitted, shares[kept], training, rng, CORRECTION_ROUNDS - 1)
-            fitted = last.next_model(shares[kept], rng)
-        draws = held.size * -(-LEAST_DRAWS // held.size)
-        predictions = np.log(measurement.of_rows(held).simulate(fitted, draws, rng) + floor)
+            last = fit_true_compositions(fitted, shares[kept], training, rng, CORRECTION_ROUNDS)
+            drawn = last.measured
+        else:
+            drawn = training.simulate(fitted, draws_for(kept.size), rng)
         scale, axes = _space(logs[kept])
-        predictions, outcomes = predictions / scale, logs[held] / scale
+        predictions, outcomes = np.log(drawn + floor) / scale, logs[held] / scale
         scores[held] = energy_scores(predictions, outcomes)
         scores[held] += energy_scores(predictions @ axes, outcomes @ axes)
     return scores
