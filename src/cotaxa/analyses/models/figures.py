@@ -14,6 +14,7 @@ from cotaxa.analyses.densities import DASHES, MASSES, draw_contours, draw_margin
 from cotaxa.analyses.models.stage import Composition, FittedModels
 from cotaxa.analyses.style import BLACK, GREY, MARKERS, PALETTE, Drawing, new_figure
 from cotaxa.families.base import Model
+from cotaxa.families.marginals import SampledMarginal
 from cotaxa.families.registry import FAMILIES
 from cotaxa.tables.table import Table
 
@@ -21,6 +22,9 @@ _DRAWS = 20_000
 _MOST_TAXA = 4
 _MOST_PAIRS = 15
 _COLOURS = PALETTE[:6]
+
+Draws = dict[str, pd.DataFrame]
+"""Shares drawn from each family."""
 
 
 def draw(result: FittedModels, table: Table) -> Iterator[Drawing]:
@@ -30,13 +34,19 @@ def draw(result: FittedModels, table: Table) -> Iterator[Drawing]:
             continue
         taus = result.taus[result.taus["composition"] == composition.name]
         taxa = _most_abundant(composition)
-        drawings = [_margins(composition, models, taxa)]
+        draws = {model.name: _draws(model, taxa) for model in models}
+        drawings = [_margins(composition, models, draws, taxa)]
         if len(taxa) > 1:
-            drawings.append(_contours(composition, models, _strongest_pair(taus, taxa)))
+            drawings.append(_contours(composition, models, draws, _strongest_pair(taus, taxa)))
             drawings += [_taus(composition, models, taus)] if len(taus) else []
         for name, figure, caption in drawings:
             ending = f"_{number + 1}" if number else ""
             yield Drawing(name + ending, figure, f'Composition "{composition.name}". {caption}')
+
+
+def _draws(model: Model, taxa: list[str]) -> pd.DataFrame:
+    shares = model.sample_compositions(min(_DRAWS, 2**20 // len(model.taxa)), rng=0)
+    return pd.DataFrame(shares[:, list(map(model.place, taxa))], columns=taxa)
 
 
 def _most_abundant(composition: Composition) -> list[str]:
@@ -71,7 +81,9 @@ def _seen_by(model: Model, composition: Composition) -> pd.DataFrame:
     return composition.prepared("positive" if model.support == "positive" else "zeros")
 
 
-def _margins(composition: Composition, models: list[Model], taxa: list[str]) -> Drawing:
+def _margins(
+    composition: Composition, models: list[Model], draws: Draws, taxa: list[str]
+) -> Drawing:
     without = [model for model in models if model.support == "positive"]
     groups = [
         group for group in (without, [each for each in models if each not in without]) if group
@@ -81,7 +93,7 @@ def _margins(composition: Composition, models: list[Model], taxa: list[str]) -> 
     for group, row in zip(groups, axes, strict=True):
         shares = _seen_by(group[0], composition)
         for taxon, ax in zip(taxa, row, strict=True):
-            curves = [(model.margin(taxon), _line(model)) for model in group]
+            curves = [(SampledMarginal(draws[m.name][taxon].to_numpy()), _line(m)) for m in group]
             draw_margins(ax, shares[taxon], curves, logit_scale=True)
             ax.set_yticks([])
         row[0].set_ylabel(f"density: families\n{'without' if group is without else 'with'} zeros")
@@ -98,16 +110,17 @@ def _margins(composition: Composition, models: list[Model], taxa: list[str]) -> 
     return Drawing("model_margins", figure, caption)
 
 
-def _contours(composition: Composition, models: list[Model], pair: list[str]) -> Drawing:
+def _contours(
+    composition: Composition, models: list[Model], draws: Draws, pair: list[str]
+) -> Drawing:
     columns = min(len(models), 4 if len(models) > 6 else 3)
     rows = -(-len(models) // columns)
     figure = new_figure(0.6 + (2.6 if columns < 3 else 1.9) * rows)
     axes = panels(figure, len(models), columns, sharex=True, sharey=True)
     # The first panel is drawn last and sets the limits: a pseudocount reaches lowest.
     for model, ax in reversed(list(zip(models, axes, strict=False))):
-        draws = model.sample_compositions(min(_DRAWS, 2**20 // len(model.taxa)), rng=0)
-        sample, places = _seen_by(model, composition)[pair], [model.place(each) for each in pair]
-        draw_contours(ax, sample, draws[:, places], colour=_colour(model), logit_scale=True)
+        both = _seen_by(model, composition)[pair], draws[model.name][pair]
+        draw_contours(ax, *both, colour=_colour(model), logit_scale=True)
         ax.set_title(model.title, fontsize="medium")
         ax.tick_params(labelsize="x-small")
     figure.supxlabel(composition.display(pair[0]), fontsize="medium")

@@ -8,6 +8,8 @@ from cotaxa.arrays import Array, IntArray
 STEPS = np.linspace(0, 1, 80)[:, None]
 BENDS = (0, 8, -8, 16, -16, 26, -26, 38, -38, 54, -54)
 """How far an edge's middle may be moved aside, in points, in the order in which they are tried."""
+MOST_DOTS = 300
+"""Among more, no curve finds a clear way."""
 GAP = 4.0
 SHALLOWEST = 12.0
 
@@ -24,7 +26,7 @@ def around(centres: Array, radii: Array, ends: IntArray) -> Array:
         aside = (end - start)[::-1] * (1, -1) / np.linalg.norm(end - start)
         others, sizes = np.delete(centres, pair, axis=0), np.delete(radii, pair)
         widest = -np.inf
-        for bend in BENDS:
+        for bend in BENDS if len(centres) <= MOST_DOTS else BENDS[:1]:
             path = start + STEPS * (end - start) + 4 * STEPS * (1 - STEPS) * bend * aside
             gap = (cdist(path, others) - sizes).min(initial=np.inf)
             if gap > widest and ((low <= path) & (path <= high)).all():

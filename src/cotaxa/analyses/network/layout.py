@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.linalg import eigh
 from scipy.sparse.csgraph import connected_components, shortest_path
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from cotaxa.analyses.network.result import Network
@@ -71,15 +73,15 @@ def _component(distances: Array) -> Array:
         return np.array([[0.0, 0.0], [1.1, 0.15]])
     squares = distances**2
     centred = squares.mean(axis=0) + squares.mean(axis=1)[:, None] - squares - squares.mean()
-    values, vectors = np.linalg.eigh(centred / 2)
-    points = vectors[:, :-3:-1] * np.sqrt(np.abs(values[:-3:-1]))
+    values, vectors = eigh(centred / 2, subset_by_index=(count - 2, count - 1))
+    points = vectors[:, ::-1] * np.sqrt(np.abs(values[::-1]))
     points += np.random.default_rng(0).normal(0, 0.1, points.shape)  # parts taxa that coincide
     weights = np.divide(1, squares, out=np.zeros_like(squares), where=squares > 0)
     pulls, totals = weights * distances, weights.sum(axis=1)[:, None]
     for _ in range(STEPS):
-        push = pulls / np.maximum(cdist(points, points), 1e-6)
-        np.fill_diagonal(push, 0)
-        best = ((weights - push) @ points + push.sum(axis=1)[:, None] * points) / totals
+        push = cdist(points, points, out=squares)
+        np.divide(pulls, np.maximum(push, 1e-6, out=push), out=push)
+        best = (weights @ points - push @ points + push.sum(axis=1)[:, None] * points) / totals
         points += 0.9 * (best - points)
     spread: Array = evened(points) * np.sqrt(count) * np.array([1.0, 0.8])
     return spread
@@ -112,16 +114,15 @@ def separated(centres: Array, sizes: Array, frame: Array) -> Array:
 
 
 def _pushed(centres: Array, sizes: Array, frame: Array, steps: int) -> Array:
-    first, second = np.triu_indices(len(centres), 1)
-    reach = (sizes[first] + sizes[second]) / 2
+    scale = sizes.max(axis=0) + 8
     for step in range(steps):
         centres = np.clip(centres, sizes / 2, frame - sizes / 2)
-        if step % 8 == 0:  # only neighbours can meet in the next few steps
-            near = (np.abs(centres[first] - centres[second]) < reach + 25).all(axis=1)
-            a, b, needed = first[near], second[near], reach[near]
+        if step % 4 == 0:  # only neighbours can meet in the next few steps
+            a, b = KDTree(centres / scale).query_pairs(1, np.inf, output_type="ndarray").T
+            needed = (sizes[a] + sizes[b]) / 2
         offsets = centres[a] - centres[b]
         depths = needed - np.abs(offsets)
-        if not (hit := np.flatnonzero((depths > 0).all(axis=1))).size and step % 8 == 0:
+        if not (hit := np.flatnonzero((depths > 0).all(axis=1))).size and step % 4 == 0:
             break
         axis = (depths[hit] * (0.6, 1)).argmin(axis=1)
         shift = np.where(offsets[hit, axis] < 0, -1, 1) * (0.5 * depths[hit, axis] + 0.3)
