@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 
-def series(items: Iterable[str], most: int | None = None) -> str:
+def series(items: Iterable[str], most: int | None = None, last_by: str = "and") -> str:
     """The items as a sentence lists them. Those beyond the first `most` are only counted.
 
     >>> series("abc"), series("abcde", 2)
@@ -13,4 +13,4 @@ def series(items: Iterable[str], most: int | None = None) -> str:
     if most is not None and len(listed) > most:
         listed[most:] = [f"{len(listed) - most:,} more"]
     *first, last = listed
-    return f"{', '.join(first)} and {last}" if first else last
+    return f"{', '.join(first)} {last_by} {last}" if first else last

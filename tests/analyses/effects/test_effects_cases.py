@@ -1,11 +1,13 @@
 """Designed studies in which ASV1 to ASV3 rise, ASV4 to ASV6 fall, and nothing else changes."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from cotaxa import read_table
 from cotaxa.analyses.effects import Settings, figures, stage, text
 from cotaxa.study.dataset import Dataset
+from cotaxa.tables.table import Table
 
 SIGNS = {f"ASV{number}": 1 if number < 4 else -1 for number in range(1, 7)}
 TRIAL = {"group": "arm", "subject": "subject"}
@@ -75,3 +77,12 @@ def test_a_pair_is_estimated_although_nothing_can_be_compared_with_the_reference
     assert taxa <= set(SIGNS)
     assert "Condition[Bead]" in set(found.untested["term"])
     assert section.finding.startswith("In Liquid against Bead")
+
+
+def test_a_taxon_that_one_side_lacks_is_not_counted_as_out_of_reach():
+    rng, arm = np.random.default_rng(0), np.repeat(["control", "treated"], 40)
+    counts = rng.poisson(rng.lognormal(4, 0.7, (80, 20)))
+    counts[:40, :3] = 0
+    table = Table.from_frame(pd.DataFrame(counts), pd.DataFrame({"arm": arm}))
+    result = stage.run(Dataset.of(table, group="arm"), Settings(), seed=0)
+    assert "found in 17 of the 17 taxa whose change" in text.section(result, table).limit

@@ -105,10 +105,11 @@ def in_each_group(found: Effects, term: Row) -> list[Row]:
     return list(rows.to_dict("records")) if rows["selected"].any() else []
 
 
-def within_reach(found: Effects, term: str) -> int:
-    """In how many taxa this comparison would usually find a fourfold change."""
+def within_reach(found: Effects, term: str) -> tuple[int, int]:
+    """In how many taxa this comparison would usually find a fourfold change, and of how many that
+    can be said. A bound has no standard error."""
     errors = found.rows([term])["standard_error"] * found.contrasts[term].span
-    return int((ERRORS_TO_DETECT * errors <= 2).sum())
+    return int((ERRORS_TO_DETECT * errors <= 2).sum()), int(errors.count())
 
 
 def on_cards(rows: pd.DataFrame, terms: dict[str, Row]) -> pd.DataFrame:

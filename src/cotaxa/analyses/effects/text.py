@@ -68,7 +68,7 @@ def section(result: EffectsResult, table: Table) -> Section:
     return Section(
         TITLE,
         finding=prose("finding"),
-        limit=prose("limit", leading.within_reach(found, lead["term"])),
+        limit=prose("limit", *leading.within_reach(found, lead["term"])),
         alerts=prose.paragraphs("alerts"),
         paragraphs=prose.paragraphs("below"),
         listings=[
