@@ -1,10 +1,12 @@
 """Saved figures are fit for a journal, whatever script their names are in."""
 
+import numpy as np
 import pytest
+from matplotlib.colors import Normalize
 from PIL import Image
 
 from cotaxa.analyses import lettering
-from cotaxa.analyses.style import Drawing, house_style, new_figure, save
+from cotaxa.analyses.style import Drawing, heat_map, house_style, new_figure, save
 
 
 def draw(folder, names):
@@ -29,6 +31,18 @@ def test_a_figure_has_300_dpi_a_white_ground_and_text_as_text(tmp_path):
     pdf = (tmp_path / "bars.pdf").read_bytes()
     assert b"/FontFile2" in pdf
     assert b"/Type3" not in pdf
+
+
+@pytest.mark.parametrize("side", [2, 200])
+def test_a_heat_map_has_its_first_row_on_top(tmp_path, side):
+    values = np.kron([[0, 1], [1, np.nan]], np.ones((side // 2, side // 2)))
+    figure = new_figure(2, 2)
+    heat_map(figure.subplots(), values, "gray", Normalize(0, 1), "red")
+    figure.axes[0].set_axis_off()
+    save(Drawing("map", figure, ""), tmp_path)
+    with Image.open(tmp_path / "map.png") as picture:
+        corners = np.asarray(picture.convert("RGB"))[150::300, 150::300]
+    np.testing.assert_allclose(corners, [[[0] * 3, [255] * 3], [[255] * 3, [255, 0, 0]]], atol=4)
 
 
 @pytest.mark.filterwarnings("error:Glyph")

@@ -73,7 +73,7 @@ def dots(axes: Axes, x: ArrayLike, y: ArrayLike, groups: pd.Series | None, size:
 
 def ordination(places: Array, shares: Sequence[float], by: pd.Series | None) -> Figure:
     """Samples on two axes that have these `shares` of the variance, coloured `by` a column."""
-    figure, size = style.new_figure(4.0, 6.0), np.clip(200 / len(places) ** 0.5, 2, 30)
+    figure, size = style.new_figure(4.2, 6.6), np.clip(200 / len(places) ** 0.5, 2, 30)
     axes = figure.subplots()
     options: dict[str, Any] = {"s": size, "linewidth": 0, "rasterized": len(places) > MOST_POINTS}
     if by is not None and by.dtype == "category":

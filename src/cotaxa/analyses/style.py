@@ -16,6 +16,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import QuadMesh
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.image import PcolorImage
 from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 from numpy.typing import ArrayLike
@@ -114,11 +115,14 @@ def heat_map(
     scale = ScalarMappable(norm, mpl.colormaps[colours].with_extremes(bad=blank))
     cells = scale.to_rgba(np.ma.masked_invalid(values), bytes=True)
     rows, columns = cells.shape[:2]
+    edges = np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5
     if rows * columns > MOST_VECTOR_CELLS:
-        axes.imshow(cells, aspect="auto", interpolation="none")  # without alpha, 10 times slower
+        # `imshow` resamples in floating point, which takes five times as long.
+        extent = -0.5, columns - 0.5, -0.5, rows - 0.5
+        axes.add_image(PcolorImage(axes, *edges, cells, extent=extent))
     else:
-        axes.pcolormesh(np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5, cells / 255, lw=0)
-        axes.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
+        axes.pcolormesh(*edges, cells / 255, lw=0)
+    axes.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
     return scale
 
 

@@ -75,7 +75,8 @@ def _composition(result: Community) -> tuple[Figure, str]:
         axes.set(title=style.wrapped(title, 18), ylim=(0, 1))
         axes.set_xlabel("" if name is None else style.shortened(str(name.name), 24))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    figure.supylabel("Mean share", fontsize="medium")
+    for axes in figure.axes[::4]:
+        axes.set_ylabel("Mean share")
     names, rank = [style.wrapped(each, 24, 2) for each in clades], rows["rank"].iloc[0]
     figure.legend(bars, names, loc="outside right upper", reverse=True, title=rank.capitalize())
     return figure, f"The mean share of the largest clades, by {rank}."

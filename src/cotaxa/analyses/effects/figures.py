@@ -127,8 +127,9 @@ def _samples(found: Effects, taxa: pd.Index, make: Maker) -> Figure:
         for axes, shares in grid:
             dots(axes, column, shares, groups)
         return _finished(figure, str(column.name), groups)
-    names, room = list(column.cat.categories), 99 // min(len(taxa), 3)
-    figure, grid = _panels(found, taxa, make, are_turned(names, room))
+    names = list(column.cat.categories)
+    room = 99 // (columns := min(len(taxa), 3 if len(names) <= 8 else 2))
+    figure, grid = _panels(found, taxa, make, are_turned(names, room), columns)
     places = column.cat.codes.to_numpy(np.float64)
     if groups is not None:
         places = places + ((groups.cat.codes.to_numpy() + 0.5) / groups.nunique() - 0.5) * 0.8
@@ -178,13 +179,13 @@ def _join(axes: Axes, subjects: Any, places: Any, shares: pd.Series) -> None:
 
 
 def _panels(
-    found: Effects, taxa: pd.Index, make: Maker, has_long_ticks: bool
+    found: Effects, taxa: pd.Index, make: Maker, has_long_ticks: bool, columns: int = 3
 ) -> tuple[Figure, list[tuple[Axes, pd.Series]]]:
     """A panel for each taxon, whose scale is linear below its least share and a log above."""
-    columns = min(len(taxa), 3)
-    figure = make(0.6 + -(-len(taxa) // columns) * (2 + 0.9 * has_long_ticks))
+    columns = min(len(taxa), columns)
+    figure = make(0.6 + -(-len(taxa) // columns) * 2 + 0.9 * has_long_ticks)
     every = (100 * found.shares[taxon] for taxon in taxa)
-    grid = list(zip(panels(figure, len(taxa), columns), every, strict=True))
+    grid = list(zip(panels(figure, len(taxa), columns, sharex=has_long_ticks), every, strict=True))
     for taxon, (axes, shares) in zip(taxa, grid, strict=True):
         seen = shares[shares > 0] if shares.any() else pd.Series([1.0])
         foot, top = 10 ** np.floor(np.log10(seen.min())), seen.max() * 1.5
