@@ -35,7 +35,7 @@ _WORK = 6e7
 """For one round of runs, in units of the work for one normal."""
 _MOST_DRAWS = 1_500_000
 _FIRST_TRY = 0.25
-_PRECISE = 0.015
+_PRECISE = 0.03
 """A first try with that share of a round is kept if its relative error is below this."""
 _MOST_ROUNDS = 4
 _WANTED_ERROR = 0.04
