@@ -178,7 +178,8 @@ class LatentCopula(CountModel):
     def refit(self, y: Data, *, rng: Seed = None) -> Self:
         """Fit new data, without a design, and with as many gradients and clusters as this model.
 
-        If this model has covariates, those numbers are chosen afresh, to take their place.
+        If this model has covariates, those numbers are chosen afresh, to take their place. The
+        gradients are never fewer, as a smaller table would hide some.
 
         Parameters
         ----------
@@ -198,7 +199,10 @@ class LatentCopula(CountModel):
         1
         """
         if self.covariates or self.gradients is None:
-            return self.fit(y, rng=rng)
+            fresh = self.fit(y, rng=rng)
+            if (fresh.gradients or 0) >= (self.gradients or 0):
+                return fresh
+            return self.fit(y, gradients=self.gradients or 0, clusters=fresh.n_clusters, rng=rng)
         return self.fit(y, gradients=self.gradients, clusters=self.n_clusters, rng=rng)
 
     @property

@@ -8,6 +8,9 @@ from cotaxa.latent.dependence.components import noise_limit
 from cotaxa.latent.dependence.regressions import MixedModel
 from cotaxa.matrices import clip_eigenvalues
 
+_COMPONENTS = 3
+"""Of the regressions. They hold what is too weak for a gradient, and more only cost time."""
+
 
 def fit_covariance(residuals: Array, gradients: int | None) -> tuple[Array, int]:
     """The covariance of `residuals` under the network's model, and its number of gradients.
@@ -25,9 +28,11 @@ def fit_covariance(residuals: Array, gradients: int | None) -> tuple[Array, int]
     observed = unit.T @ unit / n
     np.fill_diagonal(observed, 1)
 
-    # The regressions need no components: the gradients are put back below.
+    # The total of a sample is known, so there is no scale.
     model = MixedModel(observed, n)
-    found = model.fit(model.components(np.empty((taxa, 0)), 0))[1]
+    found = model.fit(model.components(np.empty((taxa, 0)), min(_COMPONENTS, taxa // 5)), hurdle=0)[
+        1
+    ]
     variances, axes = model.eigen
     precision = (np.eye(taxa) - found.coefficients) / found.noise
     modelled = clip_eigenvalues((precision + precision.T) / 2, 1 / variances[-1], power=-1)
