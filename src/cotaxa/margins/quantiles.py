@@ -4,7 +4,7 @@ import numpy as np
 
 from cotaxa.arrays import Array
 
-STEP = 1 / 4
+STEP = 5 / 32
 _MOST_CURVATURE = 0.03
 """A cubic whose highest term is a greater share of its rise is not trusted."""
 

@@ -30,9 +30,8 @@ def fit_covariance(residuals: Array, gradients: int | None) -> tuple[Array, int]
 
     # The total of a sample is known, so there is no scale.
     model = MixedModel(observed, n)
-    found = model.fit(model.components(np.empty((taxa, 0)), min(_COMPONENTS, taxa // 5)), hurdle=0)[
-        1
-    ]
+    components = model.components(np.empty((taxa, 0)), min(_COMPONENTS, taxa // 5))
+    found = model.fit(components, hurdle=0)[1]
     variances, axes = model.eigen
     precision = (np.eye(taxa) - found.coefficients) / found.noise
     modelled = clip_eigenvalues((precision + precision.T) / 2, 1 / variances[-1], power=-1)
