@@ -1,7 +1,7 @@
 """What each feature costs through each interface, as one Markdown table.
 
 A case is a whole command on two cores, with its imports and all processes that it starts. Rows go
-to standard error as they are measured. The checkout of 0.1.0 needs its own `.venv` (`uv sync`).
+to standard error as they are measured. The checkout of 0.2.0 needs its own `.venv` (`uv sync`).
 """
 
 import argparse
@@ -119,7 +119,7 @@ class Benchmark:
         ours, *theirs = (each.cost(case) for each in self.checkouts)
         for checkout in self.checkouts if self.options.no_bytecode else ():
             checkout.drop_bytecode()
-        against = ("0.1.0", theirs[0].cpu_seconds) if theirs else (None, None)
+        against = ("0.2.0", theirs[0].cpu_seconds) if theirs else (None, None)
         return Row(*case[:2], "run, the first after installing", ours[0], None, *ours[1:], *against)
 
     def targets(self) -> Iterator[Row]:
@@ -151,7 +151,7 @@ class Benchmark:
             table, metadata = cases.simulated(*size, self.folder)
             exec(cases.SETUP.format(table=table, metadata=metadata), scope)
         fewer, more = map(cases.name_of, GROWTH)
-        for name, code in (cases.PYTHON | cases.NEW_PYTHON).items():
+        for name, code in cases.PYTHON.items():
             if code:
                 _, before, after = (cpu_seconds(partial(exec, code, each))[0] for each in scopes)
                 yield Row(more, "call", name, after, against=fewer, their_cpu=before)
@@ -163,9 +163,7 @@ class Benchmark:
 
     def extremes(self) -> Iterator[Row]:
         sizes = filter(lambda size: self._is_chosen(cases.name_of(size)), cases.EXTREMES)
-        return self._rows(
-            cases.in_snakemake(size, self.folder)._replace(is_new=True) for size in sizes
-        )
+        return self._rows(cases.in_snakemake(size, self.folder) for size in sizes)
 
     def _is_chosen(self, name: str) -> bool:
         return bool(re.search(self.options.inputs, name))
@@ -178,7 +176,7 @@ class Benchmark:
             self.costs[case[:3]] = cost = ours.warm_cost(case)
             row = Row(*case[:3], cost.cpu_seconds, cold, *cost[1:])
             if released and not case.is_new:
-                row = row._replace(against="0.1.0", their_cpu=released[0].warm_cost(case)[0])
+                row = row._replace(against="0.2.0", their_cpu=released[0].warm_cost(case)[0])
             yield row
 
     def _ours(self, case: Case) -> Cost:
@@ -193,7 +191,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: all)")
-    add("--released", type=_folder, metavar="DIR", help="a checkout of 0.1.0, to compare with")
+    add("--released", type=_folder, metavar="DIR", help="a checkout of 0.2.0, to compare with")
     add("--studies", type=_folder, metavar="DIR", help=cases.studies.__doc__)
     add("--inputs", default="", metavar="REGEX", help="only these, as in '60 x 15|hmp-v35'")
     add("--limit", type=int, default=900, metavar="SECONDS", help="stop a command after this long")

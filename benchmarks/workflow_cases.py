@@ -13,7 +13,7 @@ from cotaxa.files import write_tsv
 
 SMALL, LARGE = (60, 15), (2_000, 200)
 EXTREMES = ((2_000, 2_000), (20_000, 500))
-STAGES = ("margins", "models", "tests", "network", "mixtures", "effects")
+STAGES = ("margins", "models", "tests", "network", "mixtures", "effects", "community")
 SETUP = """
 import cotaxa, numpy as np
 table = cotaxa.read_table({table!r}, metadata={metadata!r})
@@ -28,8 +28,6 @@ PYTHON = {
     "probability": "cotaxa.MSIG.fit(y).probability(above={y.columns[0]: 0.9}, rng=0)",
     "LatentCopula": "cotaxa.LatentCopula.fit(x, rng=0).sample(1000, rng=1)",
     "DMMixture": "cotaxa.DMMixture.fit(x, k=3, rng=0)",
-}
-NEW_PYTHON = {
     "network, time": "cotaxa.network(x, subject=about['person'], time=about['visit'], rng=0)",
     "network, tables": "cotaxa.network({'a': x.iloc[:, ::2], 'b': x.iloc[:, 1::2]}, rng=0)",
     "effects": "cotaxa.effects(x, about[['arm']], rng=0)",
@@ -55,7 +53,7 @@ class Case(NamedTuple):
     words: list[str]
     """The command's arguments."""
     is_new: bool = False
-    """Whether version 0.1.0 lacks it, or takes too long for it."""
+    """Whether version 0.2.0 lacks it."""
     follows: bool = False
     """Whether it runs in the folder that the case before it left."""
     cold: bool = False
@@ -97,7 +95,7 @@ def whole_run(size: tuple[int, int], folder: Path) -> Case:
 def one_stage(stage: str, size: tuple[int, int], folder: Path) -> Case:
     run = whole_run(size, folder)
     words = [*run.words, "--only", stage]
-    return run._replace(feature=f"run --only {stage}", words=words, is_new=stage == "effects")
+    return run._replace(feature=f"run --only {stage}", words=words, is_new=stage == "community")
 
 
 def in_snakemake(size: tuple[int, int], folder: Path) -> Case:
@@ -124,9 +122,9 @@ def targets(folder: Path) -> Iterator[Case]:
 
 def python(size: tuple[int, int], folder: Path) -> Iterator[Case]:
     table, metadata = simulated(*size, folder)
-    for name, code in (PYTHON | NEW_PYTHON).items():
+    for name, code in PYTHON.items():
         words = ["-c", SETUP.format(table=table, metadata=metadata) + code]
-        yield Case(name_of(size), "python", name, words, name in NEW_PYTHON, cold=size == SMALL)
+        yield Case(name_of(size), "python", name, words, cold=size == SMALL)
 
 
 def stages(size: tuple[int, int], folder: Path) -> Iterator[Case]:
@@ -143,8 +141,7 @@ def commands(size: tuple[int, int], folder: Path) -> Iterator[Case]:
         ["assign", "results/simulated/mixtures/model.json", table],
         ["power", table, "--subjects", "30", "--fold", "0.25"],
     ):
-        is_new, cold = words[0] == "power", size == SMALL
-        yield Case(name_of(size), "cotaxa", words[0], words, is_new, follows=True, cold=cold)
+        yield Case(name_of(size), "cotaxa", words[0], words, follows=True, cold=size == SMALL)
 
 
 def studies(folder: Path) -> Iterator[Case]:
@@ -153,4 +150,4 @@ def studies(folder: Path) -> Iterator[Case]:
         name, tables = metadata.parent.name, sorted(map(str, metadata.parent.glob("*.tsv.gz")))
         design = STUDY_DESIGNS.get(name, "").split()
         words = ["run", *tables, "--metadata", str(metadata), *design]
-        yield Case(name, "cotaxa", "run", words, is_new=len(tables) > 1 or "--time" in design)
+        yield Case(name, "cotaxa", "run", words)
