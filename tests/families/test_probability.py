@@ -109,8 +109,9 @@ def test_rare_box_against_the_integral_of_the_density(model):
     assert_close(model.probability(above={1: 0.8}, below={0: 0.002}, rng=0), truth)
 
 
-def test_a_tiny_remainder_of_a_copula():
+def test_a_tiny_remainder_of_a_copula(monkeypatch):
     """Independent uniform shares that sum to under 1 are a flat Dirichlet."""
+    monkeypatch.undo()  # so thin an event needs the product's full work
     model = GaussianCopula([Margin("beta", (1.0, 1.0))] * 4, np.eye(4))
     assert_close(model.probability(below={4: 1e-9}, rng=0), stats.beta.cdf(1e-9, 1, 4), 0.3)
 
