@@ -176,7 +176,9 @@ def _row(
     }
     notes = [f"Not fitted: {fit.failure}" if fit.failure else note]
     if test is not None:
-        aspects = test.aspects.sort_values("z", ascending=False)
+        # Neighbours respond to any fault, so the aspects that name one come first.
+        aspects = test.aspects.assign(is_named=test.aspects.index != "clustering")
+        aspects = aspects.sort_values(["is_named", "z"], ascending=False)
         row |= {
             "p_value": test.pvalue,
             "verdict": "rejected" if test.pvalue <= LEVEL else "not rejected",
