@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -17,6 +17,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_QUOTED = re.compile('[\t\n\r"]')
+_ROWS_AT_ONCE = 2**14
 
 
 @contextmanager
@@ -55,13 +57,33 @@ def as_text(cell: object) -> object:
 
 def write_tsv(frame: "pd.DataFrame", path: PathLike) -> None:
     """Write the columns of `frame`, without its index, as a table safe to open in a spreadsheet."""
-    safe = frame.set_axis(range(frame.shape[1]), axis="columns")
-    for place, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "biufc":
-            safe[place] = safe[place].astype(object).map(as_text)
-    header = [as_text(name) for name in frame.columns]
-    with replacing(path) as scratch:
-        safe.to_csv(scratch, sep="\t", index=False, header=header, lineterminator="\n")
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
+        # `to_csv` takes three times as long, which is minutes for the pairs of a wide table.
+        stream.write(_lines([map(_cell, frame.columns)]))
+        for start in range(0, len(frame), _ROWS_AT_ONCE):
+            rows = frame.iloc[start : start + _ROWS_AT_ONCE]
+            stream.write(_lines(zip(*(_cells(each) for _, each in rows.items()), strict=True)))
+
+
+def _lines(rows: Iterable[Iterable[str]]) -> str:
+    return "".join([(line or '""') + "\n" for line in map("\t".join, rows)])
+
+
+def _cells(column: "pd.Series") -> list[str]:
+    """A missing value is an empty cell. A number has the fewest digits that give it back."""
+    from pydantic_core import to_json
+
+    if column.dtype.kind == "f":
+        numbers = to_json(column.astype(float).tolist())[1:-1].decode()
+        return numbers.replace("NaN", "").replace("Infinity", "inf").split(",")
+    codes, distinct = column.astype(str).where(column.notna()).factorize()
+    texts = [*map(_cell, distinct), ""]
+    return [texts[code] for code in codes.tolist()]
+
+
+def _cell(value: object) -> str:
+    text = str(as_text(value))
+    return '"' + text.replace('"', '""') + '"' if _QUOTED.search(text) else text
 
 
 def write_biom(

@@ -51,19 +51,20 @@ def test_a_taxons_components_are_those_of_the_table_without_it(standard):
         )
 
 
+@pytest.mark.parametrize("n", [200, 16])
 @pytest.mark.parametrize("lagged", [False, True])
-def test_low_rank_updates_match_generalised_least_squares_over_the_samples(standard, lagged):
-    rng, x = np.random.default_rng(6), standard / np.sqrt(200)
-    y = stats.zscore(rng.normal(size=x.shape) + standard[:, ::-1]) / np.sqrt(200) if lagged else x
-    model = MixedModel(x.T @ x, 200, y.T @ x if lagged else None)
+def test_low_rank_updates_match_generalised_least_squares_over_the_samples(standard, lagged, n):
+    rng, x = np.random.default_rng(6), stats.zscore(standard[:n]) / np.sqrt(n)
+    y = stats.zscore(rng.normal(size=x.shape) + standard[:n, ::-1]) / np.sqrt(n) if lagged else x
+    model = MixedModel(x.T @ x, n, y.T @ x if lagged else None)
     components = model.components(np.ones((20, 1)))
     wide = rng.uniform(1, 30, (20, 20)) * (rng.random((20, 20)) < 0.2)
     prior = Prior(0.4, wide, np.array([50, 20, 0, 1, 3.0]))
-    found = model.posterior(components, prior)
+    found = model.posterior(model.spectrum(components), prior)
     for j in (0, 11):
         others, weights = np.arange(20) != j, weights_of(components, j)
         variances = np.diag((0.4 + wide[j]) * others) + weights * prior.components @ weights.T
-        kernel = np.eye(200) + x @ variances @ x.T
+        kernel = np.eye(n) + x @ variances @ x.T
         noise = y[:, j] @ np.linalg.solve(kernel, y[:, j])
         assert found.noise[j, 0] == pytest.approx(noise, rel=1e-3)
         means = variances @ x.T @ np.linalg.solve(kernel, y[:, j])
@@ -73,7 +74,7 @@ def test_low_rank_updates_match_generalised_least_squares_over_the_samples(stand
             solved = np.linalg.solve(without, x[:, k])
             information = solved @ x[:, k]
             assert found.estimates[j, k] == pytest.approx(solved @ y[:, j] / information, abs=1e-4)
-            assert found.variances[j, k] == pytest.approx(noise / 200 / information, rel=1e-3)
+            assert found.variances[j, k] == pytest.approx(noise / n / information, rel=1e-3)
 
 
 def test_whitening_undoes_a_random_intercept():

@@ -95,13 +95,13 @@ class Beta(MarginFamily):
         return np.asarray(side * ndtri(tail.clip(TINY, 1 - 1e-16)))
 
     def logit(self, z: Array, a: Array, b: Array, /) -> Array:
-        z, a, b = np.broadcast_arrays(z, a, b)
         # Solve for whichever of y and 1 - y is below a half, from the smaller tail.
         upper = ndtr(z) > special.betainc(a, b, 0.5)
         side = np.where(upper, -1.0, 1.0)
         near, far, tail = np.where(upper, b, a), np.where(upper, a, b), ndtr(-np.abs(z))
+        tail = np.broadcast_to(tail, upper.shape)
         lower_tail = side * z < 0
-        small = np.empty(z.shape)
+        small = np.empty(upper.shape)
         for solve, chosen in ((special.betaincinv, lower_tail), (special.betainccinv, ~lower_tail)):
             small[chosen] = solve(near[chosen], far[chosen], tail[chosen])
         return np.asarray(side * logit(np.fmax(small, TINY)))

@@ -204,7 +204,9 @@ def test_the_latent_copula_is_fitted_to_samples_that_are_numbered():
 
 
 def test_a_named_fault_comes_before_the_neighbours_that_it_moves(twins_counts):
-    result = run(Table.from_frame(twins_counts[twins_counts.sum().nlargest(30).index]), ["dirichlet"])
+    result = run(
+        Table.from_frame(twins_counts[twins_counts.sum().nlargest(30).index]), ["dirichlet"]
+    )
     failing = result.compositions[0].comparison["fails_on"].iloc[0].split(", ")
     assert len(failing) > 1
     assert failing[-1] == "clustering"

@@ -48,8 +48,12 @@ class Components(NamedTuple):
             [np.pad(-shared, ((0, 0), (0, 1)))[:, None], np.tile(np.eye(size + 1), (taxa, 1, 1))], 1
         )
         covariance, metric, independent = (
-            without.mT @ Products.of(each, found).blocks(found.columns(own)) @ without
-            for each in (correlation, 1 / weights, np.ones(taxa))
+            without.mT @ Products.of(*each, found).blocks(found.columns(own)) @ without
+            for each in (
+                (correlation, correlates @ correlation),
+                (np.diag(1 / weights), correlates / weights),
+                (np.eye(taxa), correlates.astype(np.float64)),
+            )
         )
         # Rayleigh and Ritz's method, within the axes and the correlates.
         ritz, scales = np.r_[: size - tables, size], np.arange(size - tables, size)
@@ -97,11 +101,9 @@ class Products(NamedTuple):
     """Of each taxon's correlates with themselves."""
 
     @classmethod
-    def of(cls, matrix: Array, components: Components) -> Self:
-        """A vector stands for a diagonal `matrix`."""
+    def of(cls, matrix: Array, last: Array, components: Components) -> Self:
+        """`last` is the correlates times the `matrix`."""
         axes, correlates = (each.astype(matrix.dtype, copy=False) for each in components[:2])
-        last = correlates @ matrix if matrix.ndim > 1 else correlates * matrix
-        matrix = matrix if matrix.ndim > 1 else np.diag(matrix)
         blocks = [[each, each @ axes] for each in (matrix, axes.T @ matrix, last)]
         return cls(np.block(blocks), np.vecdot(last, correlates))
 

@@ -10,7 +10,8 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.linalg import eigh
+from scipy.special import logit
 
 from cotaxa.arrays import Array, IntArray
 from cotaxa.latent.dependence.components import Components, Products, component_count
@@ -27,6 +28,8 @@ MOST_PARTNERS = 12
 ROUNDS = 9
 DAMPING = 0.3
 _TAXA_AT_ONCE = 16
+_NULL = 1e-4
+"""An eigenvalue below this is rounding error."""
 
 
 class Prior(NamedTuple):
@@ -61,6 +64,27 @@ class Regressions(NamedTuple):
         return np.asarray(prior.components / (prior.components + sampling))
 
 
+class Spectrum(NamedTuple):
+    """A model on the principal axes of its regressors, which are no more than its samples."""
+
+    components: Components
+    values: Array
+    vectors: Array
+    correlates: Array
+    cross: Array | None
+
+    def shared(self, narrow: float) -> tuple[Products, Array, Array]:
+        """G = C (I + narrow C)^-1 under the narrow prior alone, and X' K^-1 y and y' K^-1 y."""
+        kept = 1 / (1 + narrow * self.values)
+        weights = np.sqrt(self.values * kept)
+        root = self.vectors * weights
+        gram = root @ root.T
+        products = Products.of(gram, self.correlates * weights @ root.T, self.components)
+        if self.cross is None:
+            return products, gram, gram.diagonal()
+        return products, self.cross * kept @ self.vectors.T, 1 - narrow * self.cross**2 @ kept
+
+
 @dataclass(frozen=True)
 class MixedModel:
     """The correlations of regressors with each other, and of targets with the regressors."""
@@ -91,8 +115,9 @@ class MixedModel:
             0.07 * n / taxa, np.zeros((taxa, taxa), np.float32), start if given is None else given
         )
         spike = _Spike(np.full((taxa, 1), prior.narrow), 2 / taxa)
+        spectrum = self.spectrum(components)
         for _ in range(ROUNDS):
-            found = self.posterior(components, prior)
+            found = self.posterior(spectrum, prior)
             spike, wide = spike.update(found, n)
             weights = (found.component_variances + prior.components) ** -2
             # Two taxa make an edge and no gradient, so the two that follow it best are left out.
@@ -107,14 +132,14 @@ class MixedModel:
             )
         return prior, found._replace(narrow=spike.narrow * found.noise / n)
 
-    def posterior(self, components: Components, prior: Prior) -> Regressions:
+    def posterior(self, spectrum: Spectrum, prior: Prior) -> Regressions:
         """With K the covariance of a target over the samples, all follows from G = X' K^-1 X.
 
         A coefficient's estimate is x' K^-1 y / x' K^-1 x, whatever its own prior variance is. Its
         variance is 1 / x' K^-1 x less that prior variance.
         """
         taxa, own = len(self.correlation), np.arange(len(self.correlation))[:, None]
-        products, cross, total = self._shared(prior.narrow, components)
+        components, (products, cross, total) = spectrum.components, spectrum.shared(prior.narrow)
         partners = _largest(prior.wide, min(MOST_PARTNERS, taxa - 1))
         chosen = np.column_stack([own, partners])
         columns, size = components.columns(chosen), chosen.shape[1]
@@ -156,22 +181,18 @@ class MixedModel:
             spreads[:, size:],
         )
 
-    def _shared(self, narrow: float, components: Components) -> tuple[Products, Array, Array]:
-        """G = C (I + narrow C)^-1 under the narrow prior alone, and X' K^-1 y and y' K^-1 y."""
+    def spectrum(self, components: Components) -> Spectrum:
         values, vectors = self.eigen
-        kept = 1 / (1 + narrow * values)
-        root = vectors * np.sqrt(values * kept)
-        gram = root @ root.T
-        if self.cross is None:
-            return Products.of(gram, components), gram, gram.diagonal()
-        cross = (self.cross @ vectors * kept) @ vectors.T
-        return Products.of(gram, components), cross, 1 - narrow * np.vecdot(cross, self.cross)
+        used = values > _NULL
+        values, vectors = values[used], vectors[:, used]
+        cross = None if self.cross is None else self.cross @ vectors
+        return Spectrum(components, values, vectors, components.correlates @ vectors, cross)
 
     @cached_property
     def eigen(self) -> tuple[Array, Array]:
         """In single precision, which halves the time. Woodbury's small systems are in double."""
-        values, vectors = np.linalg.eigh(self.correlation)
-        return np.maximum(values, 0).astype(np.float32), vectors.astype(np.float32)
+        values, vectors = eigh(self.correlation.astype(np.float32), driver="evd")
+        return np.maximum(values, 0), vectors
 
 
 class _Spike(NamedTuple):
@@ -191,7 +212,8 @@ class _Spike(NamedTuple):
         for _ in range(2):
             null = variances + narrow.astype(np.float32)
             kept = slab / (null + slab)
-            edge = expit(float(logit(share)) + (np.log1p(-kept) + squares * kept / null) / 2)
+            odds = float(logit(share)) + (np.log1p(-kept) + squares * kept / null) / 2
+            edge = 1 / (1 + np.exp(-odds))  # `expit` is slow in single precision
             weights = (1 - edge) / null**2
             np.fill_diagonal(edge, 0)
             np.fill_diagonal(weights, 0)
