@@ -6,6 +6,7 @@ from scipy import stats
 
 from cotaxa.latent.dependence.components import _factor_axes
 from cotaxa.latent.dependence.contrast import contrast
+from cotaxa.latent.dependence.model import Dependence
 from cotaxa.latent.dependence.partial import Attenuation, tail_factor
 from cotaxa.latent.dependence.regressions import MixedModel, Prior
 from cotaxa.latent.residuals import Residuals
@@ -144,6 +145,7 @@ def test_the_contrast_of_two_groups_is_that_of_their_partial_correlations():
         groups.append((Residuals(scores, np.empty((samples, 0))), np.arange(taxa)))
         truths.append(np.arctanh(-precision[np.triu_indices(taxa, 1)]))
     pooled = np.linalg.inv(sum(group.correlation for group, _ in groups))
-    found = contrast(groups, np.eye(taxa) - pooled / pooled.diagonal()[:, None])
+    along = [Dependence.fit(group).along_components for group, _ in groups]
+    found = contrast(groups, along, np.eye(taxa) - pooled / pooled.diagonal()[:, None])
     assert found.gap == pytest.approx(truths[0] - truths[1], abs=0.07)
     assert found.variance == pytest.approx(2 / samples, rel=0.1)

@@ -108,9 +108,9 @@ def heat_map(
 ) -> ScalarMappable:
     """Fill the axes with a cell for each value, `blank` for NaN, and give the colour bar's scale.
 
-    This is for matrices that grow with the table, where seaborn's polygon for each cell is slow:
-    three times, for 30 taxa in 50,000 samples. Colours are looked up here, since doing so for each
-    pixel is several times slower.
+    seaborn's draws the whole figure once more, and its polygon for each cell takes three times as
+    long for 30 taxa in 50,000 samples. Colours are looked up here, since doing so for each pixel is
+    several times slower.
     """
     scale = ScalarMappable(norm, mpl.colormaps[colours].with_extremes(bad=blank))
     cells = scale.to_rgba(np.ma.masked_invalid(values), bytes=True)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
@@ -21,6 +20,7 @@ from cotaxa.analyses.style import (
     RED,
     SKY,
     Drawing,
+    heat_map,
     new_figure,
     wrapped,
 )
@@ -76,20 +76,14 @@ def _aspects(axes: Axes, compared: CompositionResult, families: list[str]) -> No
         for column in ("z", "p_adjusted")
     )
     z = z.clip(lower=0)
-    sns.heatmap(
-        z,
-        cmap="Oranges",
-        norm=PowerNorm(0.7, 0, 30),
-        annot=z.map("{:.0f}".format) + np.where(p <= LEVEL, "*", ""),
-        fmt="",
-        cbar=False,
-        xticklabels=True,
-        yticklabels=False,
-        ax=axes,
-    )
-    for text, value in zip(axes.texts, z.to_numpy()[z.notna()], strict=True):
-        text.set_color("white" if value > 15 else BLACK)  # seaborn turns to white too soon
-    axes.set(xlabel="Misfit, in standard deviations")
+    heat_map(axes, z, "Oranges", PowerNorm(0.7, 0, 30), "white")
+    for (row, column), value in np.ndenumerate(z.to_numpy()):
+        if not np.isnan(value):
+            text = f"{value:.0f}" + "*" * int(p.iat[row, column] <= LEVEL)
+            ink = "white" if value > 15 else BLACK
+            axes.text(column, row, text, color=ink, ha="center", va="center")
+    axes.set_xticks(range(z.shape[1]), z.columns)
+    axes.set(xlabel="Misfit, in standard deviations", yticks=[], frame_on=False)
     axes.tick_params(length=0, labelsize=7, labelrotation=0)
 
 

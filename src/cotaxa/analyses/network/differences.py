@@ -83,7 +83,8 @@ def _compare(a: GroupResult, b: GroupResult, whole: WholeResult, taxa: pd.Index)
     the test more cautious."""
     in_a, in_b, shared = (each.estimate.taxa.index.get_indexer(taxa) for each in (a, b, whole))
     groups = [(a.residuals, in_a), (b.residuals, in_b)]
-    gap, variance, thinning = contrast(groups, whole.coefficients[np.ix_(shared, shared)])
+    along = a.along_components, b.along_components
+    gap, variance, thinning = contrast(groups, along, whole.coefficients[np.ix_(shared, shared)])
     own = np.stack([_among(a, in_a), _among(b, in_b)], axis=1)
     observed, errors, slopes = own[:3] * thinning
     # The precision-weighted mean is independent of the difference, so it may choose what to test.

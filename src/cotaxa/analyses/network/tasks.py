@@ -31,6 +31,8 @@ class GroupResult(NamedTuple):
     estimate: Estimate
     residuals: Residuals
     splits: list[Split]
+    along_components: Array
+    """Those that the group would have if it were fitted alone."""
 
 
 class Skipped(NamedTuple):
@@ -64,7 +66,8 @@ def network_tasks(
         fit = _fitted(own, Dependence.of_group(own.residuals, shared))
         draws = (rng_for(seed, "network", name, number) for number in numbers)
         splits = [fit.split(rng, settings.fdr, shared) for rng in draws]
-        return GroupResult(name, fit.estimate, own.residuals, splits)
+        along = Dependence.fit(own.residuals).along_components
+        return GroupResult(name, fit.estimate, own.residuals, splits, along)
 
     slopes = whole.dependence.regressions.coefficients
     tasks: list[Callable[[], TaskResult]] = [partial(WholeResult, whole.estimate, scored, slopes)]

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cotaxa.arrays import Array, IntArray
-from cotaxa.latent.dependence.model import Dependence
 from cotaxa.latent.dependence.partial import STRONGEST, Attenuation, pairs
 from cotaxa.latent.residuals import Residuals, unit_columns
 
@@ -26,8 +25,11 @@ class Contrast(NamedTuple):
     """A row for each group: the factor that made its correlations as noisy as the other's."""
 
 
-def contrast(groups: Sequence[tuple[Residuals, IntArray]], slopes: Array) -> Contrast:
-    """Each of the two groups comes with its columns of the taxa that `slopes` has.
+def contrast(
+    groups: Sequence[tuple[Residuals, IntArray]], along: Sequence[Array], slopes: Array
+) -> Contrast:
+    """Each of the two groups comes with its columns of the taxa that `slopes` has, and with the
+    projection `along` its own components.
 
     Where a taxon is measured better in one group, its score there is kept in part and made up with
     noise. That is done in expectation, so it costs no precision.
@@ -36,8 +38,8 @@ def contrast(groups: Sequence[tuple[Residuals, IntArray]], slopes: Array) -> Con
     thinning = np.sqrt(np.minimum(*reliability) / reliability)
     weights, ends = np.eye(len(slopes)) - slopes, pairs(len(slopes))
     # A gradient of one group alone is weak in the whole, so the slopes leave part of it.
-    for group, own in groups:
-        weights -= weights @ Dependence.fit(group).along_components[np.ix_(own, own)]
+    for (_, own), projection in zip(groups, along, strict=True):
+        weights -= weights @ projection[np.ix_(own, own)]
     errors = [
         unit_columns((group.values / group.spread)[:, own] * kept @ weights.T)
         for (group, own), kept in zip(groups, thinning, strict=True)
