@@ -16,7 +16,7 @@ from cotaxa.arrays import Array
 from cotaxa.seeds import rng_for
 
 SIZES = [(5, 5, 10), (30, 30, 10), (5, 5, 300), (10, 10, 300), (30, 30, 300), (5, 55, 300)]
-SIZES += [(5, 5, 5000), (30, 30, 5000)]
+SIZES += [(3, 3, 300), (4, 4, 300), (5, 5, 5000), (30, 30, 5000)]
 CLUSTERED = {
     "barlow-keto": (["cage", "mouse"], "cage", ["site"], "day"),
     "jacobs-families": (["family"], "family", [], None),

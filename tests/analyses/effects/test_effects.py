@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from scipy.signal import lfilter
+from scipy.stats import fisher_exact
 
 import cotaxa
 from benchmarks.effects_designs import Implant, commonest, study
@@ -360,3 +361,27 @@ def test_the_course_shows_the_taxon_that_changes_over_time():
     found = cotaxa.effects(counts, group=arm, time=week)
     assert [found.plot(kind).axes[0].get_title() for kind in ("samples", "course")] == ["0", "1"]
     pyplot.close("all")
+
+
+def patchy(rng, samples):
+    """Ten common taxa, and fifty that half of the samples have."""
+    logs = np.where(rng.random((samples, 60)) < 0.5, 0, -30.0)
+    logs[:, :10] = 0
+    return community(logs, rng.integers(2**30))
+
+
+def test_four_against_four_seldom_find_a_taxon_that_chance_put_in_one_arm():
+    rng, arms = np.random.default_rng(0), pd.DataFrame({"arm": list("aaaabbbb")})
+    tables = (cotaxa.effects(patchy(rng, 8), arms, subject=False).table for _ in range(150))
+    assert np.mean([each["selected"].any() for each in tables]) < 0.08
+
+
+@pytest.mark.parametrize("size", [4, 10])
+def test_a_taxon_of_one_arm_alone_is_about_as_sure_as_by_fishers_test(size):
+    counts = community(np.zeros((2 * size, 30)), depth=np.resize([9000, 30_000], (2 * size, 1)))
+    counts.iloc[size:, 0] = 0
+    arms = pd.DataFrame({"arm": np.repeat(["a", "b"], size)})
+    found = changes(cotaxa.effects(counts, arms, subject=False), "arm[b]")
+    exact = fisher_exact([[size, 0], [0, size]]).pvalue
+    assert exact / 30 < found.loc[0, "p"] < 3 * exact
+    assert exact / 3 < found.loc[0, "presence_p"] < 5 * exact

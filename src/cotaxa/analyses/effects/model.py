@@ -27,15 +27,15 @@ class Fit(NamedTuple):
 def fit_contrasts(samples: Samples, terms: Terms) -> Iterator[Fit]:
     """Main effects come from the additive model, and all else from the full one."""
     levels, values = levels_of(samples.design), samples.scores.values
-    contrasts = list(terms.contrasts())
-    additive = Regression(terms.additive, levels, values)
+    contrasts, seen = list(terms.contrasts()), samples.present
+    additive = Regression(terms.additive, levels, values, seen)
     aligned = log_abundances(samples, additive)
     parts = TwoParts(samples, terms.additive, levels)
     yield from (_fit(samples, c, additive, aligned, parts) for c in contrasts if c.is_main)
     if others := [each for each in contrasts if not each.is_main]:
-        full = Regression(terms.matrix, levels, values)
+        full = Regression(terms.matrix, levels, values, seen)
         # Scores are curved in log abundance, so two main effects would pass for an interaction.
-        beyond = Regression(terms.matrix, levels, aligned * loadings_of(samples.scores))
+        beyond = Regression(terms.matrix, levels, aligned * loadings_of(samples.scores), seen)
         refined, parts = log_abundances(samples, full), TwoParts(samples, terms.matrix, levels)
         for each in others:
             yield _fit(samples, each, beyond if each.differences[1:] else full, refined, parts)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from cotaxa.analyses.effects.samples import Samples
 from cotaxa.analyses.effects.scale import Shift
@@ -42,7 +43,9 @@ class TwoParts:
             p[1], agrees[1] = found.p, found.values * signs > 0
             if self._varies.any():
                 found = self._presence.estimate(contrast)
-                p[0, self._varies] = found.p
+                # Mantel and Haenszel's chi-square: t is infinite if one side alone has the taxon.
+                squares = found.values**2 / (found.values**2 + found.freedom * found.variance)
+                p[0, self._varies] = chdtrc(1, (found.freedom + 1) * squares)
                 agrees[0, self._varies] = found.values * signs[self._varies] > 0
         presence, amount = agrees & (p < 1 - CONFIDENCE)
         parts = np.array(["", "presence", "amount", "both"])[presence + 2 * amount]

@@ -71,9 +71,13 @@ class Regression:
     levels : sequence of arrays of shape (n_samples,)
         Each sample's cluster, from 0, at distinct levels, nested or crossed. Coarsest first.
     values : array of shape (n_samples, n_responses)
+    seen : array of the same shape, optional
+        Which values were measured. The others tie at a limit of detection.
     """
 
-    def __init__(self, matrix: Array, levels: Sequence[IntArray], values: Array) -> None:
+    def __init__(
+        self, matrix: Array, levels: Sequence[IntArray], values: Array, seen: Array | None = None
+    ) -> None:
         basis, sizes, turn = np.linalg.svd(matrix, full_matrices=False)
         kept = sizes > _TINY * sizes[0]
         basis, self._turn, self._levels = basis[:, kept], turn[kept], levels
@@ -92,6 +96,10 @@ class Regression:
         self.values, self._residuals = values, self.fitted(values)
         np.subtract(values, self._residuals, out=self._residuals)
         self._least = LEAST_SHARE * _squares(values) / len(values) + 1e-30
+        self._chances = None
+        if seen is not None:  # with Jeffreys's prior: half a sample more, seen and unseen
+            leverage = np.abs(np.vecdot(self._basis, self._dual))[:, None]
+            self._chances = (self.fitted(seen).clip(0, 1) + leverage / 2) / (1 + leverage)
         self._samples = np.arange(len(matrix))
         coarsest = [a for a in levels if not any(a is not b and is_nested(a, b) for b in levels)]
         self._coarsest = coarsest or [self._samples]
@@ -131,6 +139,8 @@ class Regression:
         values, found = weights @ self.values, []
         for level in self._coarsest:
             variance = self._between(weights, level, place @ place)
+            freedom = np.minimum(variance.freedom, self._most_freedom(weights, level))
+            variance = variance._replace(freedom=freedom)
             if level is not self._samples and (lower := self._within(weights, level)):
                 variance = pooled(variance, lower)
             found.append(Estimate(values, *variance))
@@ -160,6 +170,18 @@ class Regression:
         return pooled(
             own, Variance((alike - freedom * robust) / spare, np.full(robust.size, spare))
         )
+
+    def _most_freedom(self, weights: Array, level: IntArray) -> Array | float:
+        """What ties leave: one less than the clusters, which count by their chance of being seen.
+
+        If one arm never has a taxon, all scatter is the other's, as in Welch's test.
+        """
+        if self._chances is None:
+            return np.inf
+        totals = np.bincount(level, weights**2)
+        totals[totals <= _TINY * totals.max()] = np.inf
+        chances = indicators(level, weights**2 / totals[level]) @ self._chances
+        return np.asarray(np.maximum(chances.sum(axis=0) ** 2 / _squares(chances) - 1, 1))
 
     def _within(self, weights: Array, level: IntArray) -> Variance | None:
         """The variance if `level` added none, from the scatter of the parts within its clusters."""
