@@ -2,8 +2,7 @@
 
     uv run python -m benchmarks.community STUDIES [levels] [vegan] [memory]
 
-STUDIES has a folder for each real study, with `table.tsv.gz` and `metadata.tsv`. `vegan` needs
-`Rscript` with vegan on the path, as from conda-forge's r-vegan.
+STUDIES has a folder for each real study, with `table.tsv.gz` and `metadata.tsv`.
 """
 
 import argparse
@@ -21,6 +20,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measure import command_cost, cpu_seconds, show
+from benchmarks.r_mixtures import install
 from cotaxa import community
 
 Rng = np.random.Generator
@@ -139,6 +139,7 @@ def levels(studies: Path, repeats: int) -> None:
 
 
 def vegan(studies: Path) -> None:
+    install("vegan", "r-cran-vegan")
     counts, about = study(studies / "twins-uk")
     about = about[["zygosity", "age"]].dropna()
     counts, rows = counts.loc[about.index], []

@@ -1,7 +1,7 @@
 """How many of one real cohort's edges the other cohorts of its panel confirm.
 
-`python -m benchmarks.networks_replication DIR`. Each folder in DIR is named PANEL-COHORT, and holds
-a `table.tsv.gz` of the panel's genera and a `metadata.tsv` with a `group`.
+`python -m benchmarks.networks_replication [DIR]`. Each folder in DIR is named PANEL-COHORT, and
+holds a `table.tsv.gz` of the panel's genera and a `metadata.tsv` with a `group`.
 """
 
 import sys
@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import stats
 
 import cotaxa
+from benchmarks.effects_designs import STUDIES
 from benchmarks.measure import show
 
 Cohort = tuple[pd.DataFrame, pd.Series]
@@ -69,6 +70,5 @@ def replication(folder: Path) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        found = replication(Path(sys.argv[1]))
-        show(f"{found['confirmed'].sum()} of {found['edges'].sum()} edges are confirmed", found)
+    found = replication(Path(sys.argv[1]) if sys.argv[1:] else STUDIES.parent / "cohorts")
+    show(f"{found['confirmed'].sum()} of {found['edges'].sum()} edges are confirmed", found)

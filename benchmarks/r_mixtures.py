@@ -9,8 +9,6 @@ from pathlib import Path
 
 import pandas as pd
 
-DEBIAN_PACKAGE = "r-bioc-dirichletmultinomial"
-
 SCRIPT = r"""
 suppressMessages(library(DirichletMultinomial))
 given <- commandArgs(trailingOnly = TRUE)
@@ -33,22 +31,16 @@ for (k in seq_len(as.integer(given[2]))) {
 """
 
 
-def is_installed() -> bool:
-    load = ["Rscript", "-e", "library(DirichletMultinomial)"]
-    return (
-        bool(shutil.which("Rscript")) and not subprocess.run(load, capture_output=True).returncode
-    )
-
-
-def install() -> None:
-    """Install Debian's package, unless R can already load the peer."""
-    if is_installed():
+def install(library: str, debian: str) -> None:
+    """Install Debian's package, unless R can already load the `library`."""
+    load = ["Rscript", "-e", f"library({library})"]
+    if shutil.which("Rscript") and not subprocess.run(load, capture_output=True).returncode:
         return
     if not shutil.which("apt-get"):
-        raise SystemExit(f"Install R's DirichletMultinomial (on Debian: {DEBIAN_PACKAGE}).")
+        raise SystemExit(f"Install R's {library} (on Debian: {debian}).")
     apt = ["apt-get"] if os.geteuid() == 0 else ["sudo", "apt-get"]
     subprocess.run([*apt, "update"], check=True)
-    subprocess.run([*apt, "install", "-y", "--no-install-recommends", DEBIAN_PACKAGE], check=True)
+    subprocess.run([*apt, "install", "-y", "--no-install-recommends", debian], check=True)
 
 
 def r_fits(counts: pd.DataFrame, max_k: int = 7, seed: int = 1) -> pd.DataFrame:
@@ -56,7 +48,7 @@ def r_fits(counts: pd.DataFrame, max_k: int = 7, seed: int = 1) -> pd.DataFrame:
 
     The time is that of the fits alone, without R's start-up.
     """
-    install()
+    install("DirichletMultinomial", "r-bioc-dirichletmultinomial")
     one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as folder:
         table, script = Path(folder, "counts.tsv"), Path(folder, "fit.R")

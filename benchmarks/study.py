@@ -31,8 +31,8 @@ def main() -> None:
                 READ_DENSELY,
                 folder / "summary.tsv",
             ],
-            "fetch, merge and write": [*snakemake, "results/erp012803/source/table.biom"],
-            "filter, analyse and report": [*snakemake, "erp012803"],
+            "fetch, merge and filter": [*snakemake, "results/erp012803/table.tsv"],
+            "analyse and report": [*snakemake, "erp012803"],
         }
         ebi.have_a_bad_day()
         costs = pd.DataFrame([command_cost(command) for command in commands.values()])
