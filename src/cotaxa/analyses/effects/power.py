@@ -221,7 +221,8 @@ def _round(
             samples = Samples.of(counts, design)
         except NothingTestedError:
             continue
-        regression = Regression(matrix[samples.lacks == ""], [], samples.scores.values)
+        rows = samples.lacks == ""
+        regression = Regression(matrix[rows], [], samples.scores.values, samples.present)
         found = regression.estimate(arm)
         weights = regression.weights(arm)
         refined = weights @ log_abundances(samples, regression)
