@@ -58,11 +58,15 @@ def as_text(cell: object) -> object:
 def write_tsv(frame: "pd.DataFrame", path: PathLike) -> None:
     """Write the columns of `frame`, without its index, as a table safe to open in a spreadsheet."""
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
-        # `to_csv` takes three times as long, which is minutes for the pairs of a wide table.
-        stream.write(_lines([map(_cell, frame.columns)]))
-        for start in range(0, len(frame), _ROWS_AT_ONCE):
-            rows = frame.iloc[start : start + _ROWS_AT_ONCE]
-            stream.write(_lines(zip(*(_cells(each) for _, each in rows.items()), strict=True)))
+        stream.writelines(tsv_text(frame))
+
+
+def tsv_text(frame: "pd.DataFrame") -> Iterator[str]:
+    """In pieces. `to_csv` takes three times as long: minutes, for the pairs of a wide table."""
+    yield _lines([map(_cell, frame.columns)])
+    for start in range(0, len(frame), _ROWS_AT_ONCE):
+        rows = frame.iloc[start : start + _ROWS_AT_ONCE]
+        yield _lines(zip(*(_cells(each) for _, each in rows.items()), strict=True))
 
 
 def _lines(rows: Iterable[Iterable[str]]) -> str:

@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
     from cotaxa.errors import CotaxaError, some
     from cotaxa.families.counts.mixture.model import DMMixture
     from cotaxa.families.saved import read_saved
-    from cotaxa.files import as_text, write_tsv
+    from cotaxa.files import tsv_text, write_tsv
 
     if args.depth is not None and not 1 <= args.depth <= MAX_DEPTH:
         raise CotaxaError(f"--depth is {args.depth}. Give a number from 1 to {MAX_DEPTH:,}.")
@@ -67,8 +67,7 @@ def run(args: argparse.Namespace) -> None:
     if args.out:
         write_tsv(placed, args.out)
     else:
-        placed["sample_id"] = placed["sample_id"].map(as_text)
-        placed.to_csv(sys.stdout.buffer, sep="\t", index=False, lineterminator="\n")
+        sys.stdout.buffer.writelines(map(str.encode, tsv_text(placed)))
 
 
 def _read(args: argparse.Namespace, taxa: set[str]) -> "Table":
