@@ -4,6 +4,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg.blas import strmm
 from scipy.sparse.linalg import eigsh
 from scipy.spatial.distance import cdist
 
@@ -49,6 +50,13 @@ def gower(values: Array, distance: Distance) -> Gower:
 def times(matrix: Gower, columns: Array) -> Array:
     """The product, without the copy in double precision that NumPy would make."""
     return np.asarray(matrix @ columns.astype(np.float32), dtype=np.float64)
+
+
+def quadratic_forms(matrix: Gower, columns: Array) -> Array:
+    """x' G x for each column x. One triangle of G holds it all, and takes half the time."""
+    rows = np.ascontiguousarray(columns, dtype=np.float32).T
+    halves = strmm(2.0, matrix.T, rows, side=1) - rows * matrix.diagonal()
+    return np.asarray(np.einsum("ij,ij->i", halves, rows, dtype=np.float64))
 
 
 def principal_coordinates(matrix: Gower) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import orth
 
-from cotaxa.analyses.community.distances import Gower, times
+from cotaxa.analyses.community.distances import Gower, quadratic_forms, times
 from cotaxa.analyses.regression.levels import indicators, levels_of
 from cotaxa.arrays import Array, IntArray
 from cotaxa.study.design import Design
@@ -142,6 +142,6 @@ def _orthonormal(batches: Iterator[Array], others: Array) -> Iterator[Array]:
 def _sums_of_squares(bases: Array, own: Array, matrix: Gower, spread: Array) -> Array:
     """What each draw explains of the distances, of the spread, and of the term itself."""
     flat, draws = bases.reshape(len(bases), -1), bases.shape[1]
-    sums = np.vecdot(flat.T, times(matrix, flat).T), (spread @ flat) ** 2
+    sums = quadratic_forms(matrix, flat), (spread @ flat) ** 2
     every = np.array([*sums, ((own.T @ flat) ** 2).sum(axis=0)])
     return np.asarray(every.reshape(3, draws, -1).sum(axis=2))

@@ -35,7 +35,7 @@ from cotaxa.families.probability.events import Box
 from cotaxa.families.probability.forms import NormalForm
 from cotaxa.families.probability.sequencing import sequenced_form
 from cotaxa.latent.scores.margins import KNOTS
-from cotaxa.latent.simulation.copula import fit_copula
+from cotaxa.latent.simulation.copula import Hidden, fit_copula
 from cotaxa.latent.simulation.means import along
 from cotaxa.matrices import clip_eigenvalues
 from cotaxa.seeds import Seed
@@ -139,6 +139,18 @@ class LatentCopula(CountModel):
         >>> bool(new[0, 0] > new[1, 0])
         True
         """
+        numbers = _number(gradients, "gradients", 0), _number(clusters, "clusters", 1)
+        return cls._fit(y, rng, Hidden(*numbers), covariates, subject)
+
+    @classmethod
+    def _fit(
+        cls,
+        y: Data,
+        rng: Seed,
+        hidden: Hidden,
+        covariates: pd.DataFrame | Column | None = None,
+        subject: Column | None = None,
+    ) -> Self:
         counts, taxa = as_counts(y)
         if len(taxa) > MAX_TAXA:
             raise CotaxaError(
@@ -157,14 +169,8 @@ class LatentCopula(CountModel):
             counts, design = counts[design.complete], design.take(design.complete)
             declared, terms = fit_covariates(design)
         require_variation(closure(counts))
-        fit = fit_copula(
-            counts,
-            terms[:, 1:],
-            design.subjects,
-            np.random.default_rng(0 if rng is None else rng),
-            gradients=_number(gradients, "gradients", 0),
-            clusters=_number(clusters, "clusters", 1),
-        )
+        rng = np.random.default_rng(0 if rng is None else rng)
+        fit = fit_copula(counts, terms[:, 1:], design.subjects, rng, hidden)
         plain = not declared and not fit.clusters.any() and design.n_subjects == len(counts)
         return cls(
             fit.curves,
@@ -199,11 +205,8 @@ class LatentCopula(CountModel):
         1
         """
         if self.covariates or self.gradients is None:
-            fresh = self.fit(y, rng=rng)
-            if (fresh.gradients or 0) >= (self.gradients or 0):
-                return fresh
-            return self.fit(y, gradients=self.gradients or 0, clusters=fresh.n_clusters, rng=rng)
-        return self.fit(y, gradients=self.gradients, clusters=self.n_clusters, rng=rng)
+            return self._fit(y, rng, Hidden(fewest_gradients=self.gradients or 0))
+        return self._fit(y, rng, Hidden(self.gradients, self.n_clusters))
 
     @property
     def covariates(self) -> tuple[Covariate, ...]:

@@ -41,19 +41,24 @@ class CopulaFit(NamedTuple):
     """The share of each independent normal's variance that lies between subjects."""
 
 
+class Hidden(NamedTuple):
+    """How many gradients and clusters to fit. None is as many as the data show."""
+
+    gradients: int | None = None
+    clusters: int | None = None
+    fewest_gradients: int = 0
+
+
 def fit_copula(
     counts: IntArray,
     regressors: Array,
     subjects: IntArray,
     rng: np.random.Generator,
-    *,
-    gradients: int | None,
-    clusters: int | None,
+    hidden: Hidden,
 ) -> CopulaFit:
-    """Fit so many `gradients` and `clusters`, or as many as the data show."""
     (n, taxa), seen = counts.shape, np.flatnonzero(counts.any(axis=0))
     shares, depths = true_shares(counts[:, seen]), counts.sum(axis=1)
-    labels = find_clusters(Terms.of(regressors).residuals(shares.scores), clusters, rng)
+    labels = find_clusters(Terms.of(regressors).residuals(shares.scores), hidden.clusters, rng)
     design = np.column_stack([regressors, labels[:, None] == np.arange(1, labels.max() + 1)])
     terms = Terms.of(design)
     _, which, ties = np.unique(depths, return_inverse=True, return_counts=True)
@@ -65,7 +70,9 @@ def fit_copula(
     residuals = scores - mean.T[terms.kinds]
     residuals -= residuals.mean(axis=0)
 
-    covariance, gradients = fit_covariance(residuals[:, :-1], gradients)
+    covariance, gradients = fit_covariance(
+        residuals[:, :-1], hidden.gradients, hidden.fewest_gradients
+    )
     products = [(each[:-1] * terms.weights) @ each[:-1].T for each in series]
     root = nearest_root(invert_mehler(covariance, products), shares.reliability, 3)
     start = Parameters(log_expit(shares.log_odds), root, effects[:-1])

@@ -12,7 +12,7 @@ _COMPONENTS = 3
 """Of the regressions. They hold what is too weak for a gradient, and more only cost time."""
 
 
-def fit_covariance(residuals: Array, gradients: int | None) -> tuple[Array, int]:
+def fit_covariance(residuals: Array, gradients: int | None, fewest: int = 0) -> tuple[Array, int]:
     """The covariance of `residuals` under the network's model, and its number of gradients.
 
     The regressions of each taxon on the others make a precision matrix. The gradients, which are
@@ -37,7 +37,7 @@ def fit_covariance(residuals: Array, gradients: int | None) -> tuple[Array, int]
     modelled = clip_eigenvalues((precision + precision.T) / 2, 1 / variances[-1], power=-1)
     modelled /= np.sqrt(np.outer(*[modelled.diagonal()] * 2))
     if gradients is None:
-        gradients = int((variances > 2 * noise_limit(taxa, n)).sum())
+        gradients = max(int((variances > 2 * noise_limit(taxa, n)).sum()), fewest)
     gradients = min(gradients, taxa // 3, n // 3)
     leading = axes[:, taxa - gradients :].astype(np.float64)
 
