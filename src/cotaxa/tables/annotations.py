@@ -24,7 +24,6 @@ from cotaxa.tables.text.rows import Sheet
 from cotaxa.tables.text.sheets import sheets_of
 
 _HEAD_ROWS = 50
-_ID_HEADINGS = (headings.SAMPLE, headings.FEATURE, headings.PLAIN_ID)
 _INSDC_MISSING = ("not applicable", "missing", "not collected", "not provided", "restricted access")
 
 
@@ -63,7 +62,7 @@ class Annotations:
         for sheet in self.sheets:
             for at, heading in enumerate(sheet.header):
                 cells = sheet.cells[at].tolist()
-                is_named = _is_id_heading(heading)
+                is_named = headings.is_a(headings.ID, heading)
                 is_first = at == 0 or (bool(heading) and not any(sheet.header[:at]))
                 pairs = _pair(cells, ids) if is_named or is_first else _pair_strictly(cells, wanted)
                 merit = len(pairs) * (4 if is_named else 1), is_named, "meta" in sheet.title.lower()
@@ -144,7 +143,7 @@ def _read_sheet(sheet: Sheet) -> _Parsed | None:
         return None
     width = max((len(row) for row in body if not row[0].startswith("#")), default=0)
     is_short = width == len(header) + 1 and top >= 0 and min(widths[top + 1 :]) > widths[top]
-    if is_short and header[0] and not _is_id_heading(header[0]):  # as R's write.table
+    if is_short and header[0] and not headings.is_a(headings.ID, header[0]):  # as R's write.table
         header = ["", *header]
     elif top >= 0:
         header = header + [""] * ((width if sheet.title else min(width, widths[top])) - len(header))
@@ -165,10 +164,6 @@ def _declared(sheet: _Parsed, id_column: int, directive: str, value: str) -> lis
     return [at for at, cells in lines.items() if value in map(str.casefold, cells)]
 
 
-def _is_id_heading(heading: str) -> bool:
-    return any(headings.is_a(meaning, heading) for meaning in _ID_HEADINGS)
-
-
 def _header_place(lines: list[int], rows: list[list[str]]) -> int:
     """The first row with enough distinct names, for choice one that has a heading for ids."""
     usual = median_high(len(set(row) - {""}) for row in rows[len(rows) // 2 :])
@@ -178,7 +173,7 @@ def _header_place(lines: list[int], rows: list[list[str]]) -> int:
         row = rows[at]
         names = len(set(row) - {""}) + (not row[0])
         is_known = any(
-            _is_id_heading(cell) and (not place or (uses[cell] == 1 and len(cell) > 7))
+            headings.is_a(headings.ID, cell) and (not place or (uses[cell] == 1 and len(cell) > 7))
             for place, cell in enumerate(row)
         )
         is_known |= sum(bool(headings.rank_prefix(cell)) for cell in set(row)) > 2 and at < 5

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import pandas as pd
 
-from cotaxa.tables.lineages import RANKS, UNRANKED, clades, sure_ranks
+from cotaxa.tables.lineages import LETTERS, LEVELS, RANKS, UNRANKED, clades, sure_ranks
 
 SAMPLE = re.compile(
     r"(bio)?samples?(ids?|names?|accession|code|no|number|identifier)?"
@@ -20,7 +20,7 @@ FEATURE = re.compile(
 LINEAGE = re.compile(
     r"(consensus|full|ncbi|gtdb|silva)?(taxonomy|lineage|classification)|taxon|taxa|clade(name)?"
 )
-PLAIN_ID = re.compile(r"ids?|names?|index|rownames?")
+ID = re.compile(rf"{SAMPLE.pattern}|{FEATURE.pattern}|ids?|names?|index|rownames?")
 TOTAL = re.compile(
     r"(grand|row|col|column|sample|read)?(totals?|sums?|tot)(of)?(reads|counts?|abundance)?"
 )
@@ -41,6 +41,8 @@ SAMPLE_VARIABLE = re.compile(
 RANK = re.compile(r"(tax(on|onomy|onomic)?)?(rank|level|lvl)(code|name|type)?")
 RANK_PATH = re.compile(r"ranks?(lineage|path)|lineageranks?")
 ID_PATH = re.compile(r"(tax)?id(lineage|path)|lineage(tax)?ids?")
+PATH = re.compile(f"{RANK_PATH.pattern}|{ID_PATH.pattern}")
+STATED_RANKS = re.compile(f"{RANK.pattern}|{PATH.pattern}")
 TAXID = re.compile(r"(ncbi|clade)?tax(on|onomy)?id")
 PARENT = re.compile(r"parent(tax(on|onomy)?)?(id|name)?")
 NAME = re.compile(r"(scientific|taxon|tax)?name|taxon|organism")
@@ -60,7 +62,7 @@ MEASURES = tuple(
 """What is measured of a taxon in a sample, best first: counts, shares, then stand-ins for them."""
 
 _PREFIXES = {"domain": "d", "superkingdom": "d", "acellularroot": "d"}
-_PREFIXES |= dict(zip(RANKS, "kpcofgst", strict=True))
+_PREFIXES |= dict(zip(RANKS, LETTERS, strict=True))
 _PUNCTUATION = re.compile(r"^x\.(?=[a-z])|[\W_]")
 _NUMBERED_RANK = re.compile(r"(?:rank|taxonomy|level)([1-7])")
 
@@ -92,14 +94,18 @@ def rank_prefix(heading: str) -> str:
 
 def names_rows(heading: str) -> bool:
     """Whether `heading` is one that people put above a column of ids."""
-    meanings = (SAMPLE, FEATURE, LINEAGE, PLAIN_ID)
-    return any(is_a(meaning, heading) for meaning in meanings) or key(heading) in _PREFIXES
+    return is_a(ID, heading) or is_a(LINEAGE, heading) or key(heading) in _PREFIXES
 
 
 def describes_rows(heading: str) -> bool:
     """Whether a column under `heading` is about its rows, whatever it holds."""
-    meanings = (ANNOTATION, STATISTIC, LINEAGE, FEATURE, RANK, RANK_PATH, ID_PATH)
+    meanings = (ANNOTATION, STATISTIC, LINEAGE, FEATURE, STATED_RANKS)
     return bool(rank_prefix(heading)) or any(is_a(meaning, heading) for meaning in meanings)
+
+
+def holds_facts(heading: str) -> bool:
+    """Whether a column under `heading` describes taxa or samples."""
+    return describes_rows(heading) or is_a(SAMPLE_VARIABLE, heading)
 
 
 def lineage_of(ranks: Mapping[str, str]) -> str:
@@ -109,7 +115,7 @@ def lineage_of(ranks: Mapping[str, str]) -> str:
     'k__Fungi;f__Pichiaceae;g__'
     """
     steps = []
-    for prefix, cell in sorted(ranks.items(), key=lambda rank: "dkpcofgst".index(rank[0])):
+    for prefix, cell in sorted(ranks.items(), key=lambda rank: f"d{LETTERS}".index(rank[0])):
         found = clades(cell)
         name = found[0].name if len(found) == 1 else cell
         steps.append(f"{prefix}__{'' if name.casefold() in ('na', 'nan', '<na>') else name}")
@@ -135,7 +141,7 @@ def lineages_in(columns: pd.DataFrame) -> list[str] | None:
         or [""] * len(columns)
         for meaning in (NAME, RANK, RANK_PATH, ID_PATH)
     )
-    paths = [each for each in columns if is_a(RANK_PATH, each) or is_a(ID_PATH, each)]
+    paths = [each for each in columns if is_a(PATH, each)]
     written = _written_lineages(columns.drop(columns=paths))
     if any(id_paths) and written in (None, names):  # Only the taxon itself has a name.
         written = [
@@ -155,7 +161,7 @@ def _as_stated(lineage: str, name: str, rank: str, path: str, stated: Mapping[st
     if path and len(names) == len(ranks):
         return with_ranks(names, ranks)
     steps, prefix = clades(lineage), rank_prefix(rank)
-    level = "kpcofgst".find(prefix.replace("d", "k")) if prefix else UNRANKED
+    level = LEVELS.get(prefix, UNRANKED)
     if not steps or steps[-1].level == level or any(step.has_rank for step in steps):
         return lineage
     if steps[-1].name != name and (name or steps[-1].level < level or not prefix):

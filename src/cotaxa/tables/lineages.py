@@ -7,12 +7,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 RANKS = ("kingdom", "phylum", "class", "order", "family", "genus", "species", "strain")
+LETTERS = "kpcofgst"
 UNRANKED = -1
+LEVELS = {"r": UNRANKED, "sk": 0, "d": 0} | {letter: at for at, letter in enumerate(LETTERS)}
 GENUS, SPECIES = RANKS.index("genus"), RANKS.index("species")
 
-_LEVELS = {"r": UNRANKED, "sk": 0, "d": 0, "k": 0} | {
-    code: at for at, code in enumerate("pcofgst", 1)
-}
 _PREFIX = re.compile(r"(sk|[rdkpcofgst])(?:__|:)|D_(\d+)__")
 # R turns ';' into '.' in column names, and SINTAX puts commas between ranks.
 _BETWEEN_RANKS = re.compile(r"[;|]|[.,] ?(?=(?:[kpcofgst]|D_\d+)?__)|,(?=[kpcofgs]:)")
@@ -83,7 +82,7 @@ def clades(lineage: str) -> tuple[Clade, ...]:
             found.append(Clade(UNRANKED, name, step))
             continue
         if prefix:
-            level = _LEVELS[prefix[1]] if prefix[1] else int(prefix[2])
+            level = LEVELS[prefix[1]] if prefix[1] else int(prefix[2])
         else:
             level += 1
             # The codes of nomenclature fix some ranks' endings, which corrects the count.

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from cotaxa.errors import CotaxaError, some
 from cotaxa.tables.labels import describe_taxa
-from cotaxa.tables.lineages import RANKS, SPECIES, clades, names_nothing
+from cotaxa.tables.lineages import LETTERS, RANKS, SPECIES, clades, names_nothing
 from cotaxa.tables.table import Table
 
 _DOMAINS = ("domain", "superkingdom")
@@ -89,5 +89,5 @@ def _cut(lineage: str, level: int, is_domain: bool) -> str:
     tops = [step for step in named if step.level == 0][: 1 if is_domain else None]
     steps = [step.text if "__" in step.text else f"k__{step.name}" for step in tops]
     names = {step.level: step.name for step in named}
-    steps += [f"{'kpcofgst'[at]}__{names.get(at, '')}" for at in range(1, level + 1)]
+    steps += [f"{LETTERS[at]}__{names.get(at, '')}" for at in range(1, level + 1)]
     return ";".join(steps)

@@ -1,11 +1,13 @@
 """A file's contents as its format reads them, before it is known which way round they are."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from cotaxa.arrays import IntArray
 from cotaxa.tables.notes import Note
 
 
@@ -39,3 +41,11 @@ class RawTable:
     """The `row`, `column`, `line` and `text` of each cell that holds no abundance, and is 0 in the
     matrix. It is refused later, if it lies in a sample and a taxon."""
     sheet: str = ""
+
+    def pivot(self, rows: IntArray, columns: IntArray, taxa: list[str], samples: list[str]) -> Self:
+        """This single column of values, with each moved to its place in `rows` and `columns`."""
+        filled, at = self.matrix.tocoo(), self.faults["row"]
+        places = rows[filled.row], columns[filled.row]
+        matrix = sparse.csr_array((filled.data, places), shape=(len(taxa), len(samples)))
+        faults = self.faults.assign(row=rows[at], column=columns[at])
+        return replace(self, matrix=matrix, row_ids=taxa, column_ids=samples, faults=faults)

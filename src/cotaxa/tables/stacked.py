@@ -17,14 +17,21 @@ from cotaxa.arrays import BoolArray, IntArray
 from cotaxa.tables import headings
 from cotaxa.tables.conventions import where
 from cotaxa.tables.headings import is_a, rank_prefix
-from cotaxa.tables.lineages import RANKS, UNRANKED, clades, has_ranks, names_nothing
+from cotaxa.tables.lineages import (
+    LETTERS,
+    LEVELS,
+    RANKS,
+    UNRANKED,
+    clades,
+    has_ranks,
+    names_nothing,
+)
 from cotaxa.tables.notes import Note
 from cotaxa.tables.ranks import rank_level
 
 _USUAL_MARKS = re.compile(r"[;|]|\.(?=[kpcofgst]__)")
 _OTHER_MARKS = "./>\\,:_- "
 _UNNAMED_END = re.compile(r"([;|] ?([a-z]?__|NA)?)+$")
-_LETTERS = "kpcofgst"
 
 
 class Unstacked(NamedTuple):
@@ -180,7 +187,7 @@ def _level_of(rank: str) -> int:
     if number := re.fullmatch(r"L?([1-8])", rank):
         return int(number[1]) - 1
     letter = rank.lower() if len(rank) == 1 else rank_prefix(rank)
-    return _LETTERS.find(letter.replace("d", "k")) if letter else UNRANKED
+    return LEVELS.get(letter, UNRANKED)
 
 
 def _lineages_along(parents: IntArray, names: Sequence[str], levels: IntArray) -> list[str]:
@@ -192,7 +199,7 @@ def _lineages_along(parents: IntArray, names: Sequence[str], levels: IntArray) -
         while parents[path[-1]] >= 0 and parents[path[-1]] not in path:
             path.append(int(parents[path[-1]]))
         steps = [
-            f"{_LETTERS[levels[each]]}__{names[each]}"
+            f"{LETTERS[levels[each]]}__{names[each]}"
             if levels[each] >= 0 and "__" not in names[each]
             else names[each]
             for each in reversed(path)

@@ -1,15 +1,15 @@
 """CAMI's profiles, one after another: each is a sample, with its own tags and its ranks stacked."""
 
+from dataclasses import replace
 from itertools import islice
 
+import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from cotaxa.errors import CotaxaError
 from cotaxa.tables.formats.source import InputFile
 from cotaxa.tables.headings import key, with_ranks
 from cotaxa.tables.raw import RawTable
-from cotaxa.tables.text.layout import Layout
 from cotaxa.tables.text.rows import Row
 from cotaxa.tables.text.values import Values
 
@@ -21,7 +21,7 @@ def recognises(source: InputFile) -> bool:
 
 
 def read(source: InputFile) -> RawTable:
-    values = Values(Layout([], {0: "PERCENTAGE"}), 1)
+    values = Values({0: "PERCENTAGE"}, 1)
     samples: list[str] = []
     header: list[str] = []
     tags: dict[str, str] = {}
@@ -46,21 +46,16 @@ def read(source: InputFile) -> RawTable:
             pairs[pair] = None
             taxa.setdefault(taxon, (cells, tags.get("ranks", "").split("|")))
             values.add(taxon, Row(row.line, 1, [cells["percentage"]]))
-    numbers, faults, notes = values.finish()
+    listed = values.finish()
     rows = pd.Index(list(taxa)).get_indexer(pd.Index([taxon for taxon, _ in pairs]))
-    columns, filled = pd.Series([sample for _, sample in pairs]).to_numpy(), numbers.tocoo()
-    places = rows[filled.row], columns[filled.row]
+    columns = np.array([sample for _, sample in pairs])
     stated = {taxon: cells["rank"] for taxon, (cells, _) in taxa.items()}
     about = [(_lineage(*each, stated), each[0]["taxpath"]) for each in taxa.values()]
-    return RawTable(
-        sparse.csr_array((filled.data, places), shape=(len(taxa), len(samples))),
-        list(taxa),
-        samples,
-        pd.DataFrame(about, columns=["lineage", "taxpath"], dtype=object),
+    return replace(
+        listed.pivot(rows, columns, list(taxa), samples),
+        about_rows=pd.DataFrame(about, columns=["lineage", "taxpath"], dtype=object),
         taxa_in="rows",
         is_relative=True,
-        notes=notes,
-        faults=faults.assign(row=rows[faults["row"]], column=columns[faults["row"]]),
     )
 
 

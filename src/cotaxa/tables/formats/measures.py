@@ -7,10 +7,8 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from dataclasses import replace
-from itertools import pairwise, takewhile
+from itertools import accumulate, pairwise, takewhile
 from typing import NamedTuple
-
-import pandas as pd
 
 from cotaxa.errors import some
 from cotaxa.tables.formats.source import InputFile
@@ -43,7 +41,8 @@ def recognises(source: InputFile) -> bool:
 def read(source: InputFile) -> RawTable:
     head, choice = source.head, _choose(source)
     assert choice is not None
-    layout = find_layout(_with_headings(head, dict.fromkeys(choice.samples, "a")), choice.others)
+    neutral = ["a" if at in choice.samples else name for at, name in enumerate(head.header)]
+    layout = find_layout(replace(head, header=neutral), choice.others)
     rest = [at for at in layout.values if at not in choice.samples]
     layout.values, layout.annotations = choice.samples, sorted(layout.annotations + rest)
     if "name" in head.keys:
@@ -57,10 +56,6 @@ def read(source: InputFile) -> RawTable:
     return replace(
         raw, taxa_in=None if len(choice.samples) > 1 else "rows", is_relative=is_relative
     )
-
-
-def _with_headings(head: Head, headings: dict[int, str]) -> Head:
-    return replace(head, header=[headings.get(at, name) for at, name in enumerate(head.header)])
 
 
 def _choose(source: InputFile) -> _Choice | None:
@@ -79,12 +74,8 @@ def _joined(head: Head) -> list[str]:
         repeated = [name for name, uses in Counter(measures).most_common(9) if name and uses > 1]
         if len(repeated) > 1 and any(map(_HINT.fullmatch, repeated)):
             padded = samples + [""] * (len(measures) - len(samples))
-            spread = (
-                pd.Series([name or None for name in padded]).ffill().fillna("")
-            )  # over merged cells
-            joined = [
-                f"{name} {measure}".strip() for name, measure in zip(spread, measures, strict=False)
-            ]
+            spread = accumulate(padded, lambda last, name: name or last)  # over merged cells
+            joined = [" ".join(pair).strip() for pair in zip(spread, measures, strict=False)]
             return joined + head.header[len(joined) :]
     return head.header
 

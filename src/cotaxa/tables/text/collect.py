@@ -1,6 +1,7 @@
 """Reading the rows of a text table, once the part of each column is known."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import pandas as pd
 
@@ -16,11 +17,11 @@ from cotaxa.tables.text.values import Values
 
 def collect(head: Head, layout: Layout, rows: Iterable[Row] | None = None) -> RawTable:
     """The table that `rows` make, which by default are all those below `head`."""
-    values = Values(layout, len(head.header))
+    values = Values(layout.values, len(head.header), layout.blank)
     ranks = {rank_prefix(head.header[at]): at for at in layout.ids}
     names = [head.header[at] or f"column {at + 1}" for at in layout.annotations]
     may_repeat = any(is_a(headings.RANK, name) for name in names)  # as a phylum and its class do
-    ids, about = [], []
+    about = []
     lines: dict[str, int] = {}
     for row in head.rows(list(layout.values)) if rows is None else rows:
         if len(layout.ids) == 1:
@@ -33,20 +34,15 @@ def collect(head: Head, layout: Layout, rows: Iterable[Row] | None = None) -> Ra
                 "row its own id in the first column, or add the two rows together."
             )
         values.add(name, row)
-        ids.append(name)
         about.append([row.cell(at) for at in layout.annotations])
-    matrix, faults, notes = values.finish()
+    raw = values.finish()
     about_rows = pd.DataFrame(about, columns=names, dtype=object)
-    return RawTable(
-        matrix,
-        ids,
-        list(layout.values.values()),
-        about_rows.loc[:, ~about_rows.columns.duplicated()],
-        _class_rows(head, layout),
-        is_relative=values.is_percent,
-        notes=head.notes + notes,
+    return replace(
+        raw,
+        about_rows=about_rows.loc[:, ~about_rows.columns.duplicated()],
+        about_columns=_class_rows(head, layout),
+        notes=head.notes + raw.notes,
         id_heading=head.header[layout.ids[0]],
-        faults=faults,
         sheet=head.sheet.title,
     )
 

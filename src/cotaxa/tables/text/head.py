@@ -93,7 +93,7 @@ def find_head(sheet: Sheet) -> Head:
             "It has no rows of numbers below a header. Give a table of counts or proportions, "
             "with tabs, commas or semicolons between its cells."
         )
-    header = aligned(cells[top], body)
+    header = _aligned(cells[top], body)
     head = Head(sheet, header, body, lines[start], cells[:top], cells[top + 1 : start])
     for where, skipped in (("above", head.above), ("below", head.below)):
         if texts := [" ".join(row).strip() for row in skipped if not row[0].startswith("#")]:
@@ -162,7 +162,7 @@ def _is_subheading(row: list[str]) -> bool:
     return bool(rest) and all(map(is_words, rest)) and 2 * len(set(rest)) <= len(rest)
 
 
-def aligned(header: list[str], body: Sequence[list[str]]) -> list[str]:
+def _aligned(header: list[str], body: Sequence[list[str]]) -> list[str]:
     """`header` as wide as the rows. R's write.table leaves out the cell above the ids."""
     width = median_low(map(len, body))
     if width != len(header) + 1:

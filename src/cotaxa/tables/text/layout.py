@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from cotaxa.errors import CotaxaError, some
 from cotaxa.tables import headings
-from cotaxa.tables.headings import describes_rows, is_a, key, names_rows, rank_prefix
+from cotaxa.tables.headings import describes_rows, holds_facts, is_a, key, names_rows, rank_prefix
 from cotaxa.tables.lineages import has_ranks
 from cotaxa.tables.names import is_sequence
 from cotaxa.tables.numbers import is_number, is_words
@@ -42,26 +42,22 @@ def find_layout(head: Head, passed_over: Collection[int] = ()) -> Layout:
         beside = {at - 1, at + 1}.intersection(head.numeric)
         return any(stem(header[at]) == stem(header[other]) != "" for other in beside)
 
+    def holds_values(at: int) -> bool:
+        name, cells = header[at], columns[at]
+        if name[-1:].isdigit() and all(map(is_number, cells[:3])):
+            return True  # even if it is named like a rank, as Level1 is
+        if any(map(is_number, cells)) and not _is_text(cells):
+            # One that is named like a fact about samples could be a sample, such as PH.
+            return not (holds_facts(name) and (describes_rows(name) or at not in head.numeric))
+        return not holds_facts(name) and (not any(map(is_words, cells)) or is_in_series(at))
+
     for at in used:
         if at in layout.ids:
             continue
-        if header[at][-1:].isdigit() and all(map(is_number, columns[at][:3])):
-            layout.values[at] = header[at]  # even if it is named like a rank, as Level1 is
-        elif any(map(is_number, columns[at])) and not _is_text(columns[at]):
-            # One that is named like a fact about samples could be a sample, such as PH.
-            is_fact = is_a(headings.SAMPLE_VARIABLE, header[at]) and at not in head.numeric
-            if is_fact or describes_rows(header[at]):
-                layout.annotations.append(at)
-            else:
-                layout.values[at] = header[at]
-        elif (
-            describes_rows(header[at])
-            or is_a(headings.SAMPLE_VARIABLE, header[at])
-            or (any(map(is_words, columns[at])) and not is_in_series(at))
-        ):
-            layout.annotations.append(at)
-        else:
+        if holds_values(at):
             layout.values[at] = header[at]
+        else:
+            layout.annotations.append(at)
     if not layout.values:
         raise CotaxaError(
             f"It has no column of counts, only {some(header, 5)}. If it is metadata or a "
@@ -101,12 +97,11 @@ def _are_names(header: list[str], columns: list[list[str]], places: list[int]) -
 def _id_columns(header: list[str], columns: list[list[str]], used: list[int]) -> list[int]:
     """The first column, unless its heading or its numbers show that the ids are elsewhere."""
     first, corner = used[0], header[used[0]]
-    meanings = (headings.SAMPLE, headings.FEATURE, headings.PLAIN_ID)
-    if not corner or any(is_a(meaning, corner) for meaning in meanings):
+    if not corner or is_a(headings.ID, corner):
         return [first]
-    named = [at for at in used if any(is_a(meaning, header[at]) for meaning in meanings)]
+    named = [at for at in used if is_a(headings.ID, header[at])]
     is_numeric = all(map(is_number, columns[first]))
-    is_fact = describes_rows(corner) or is_a(headings.SAMPLE_VARIABLE, corner)
+    is_fact = holds_facts(corner)
     if not is_numeric and not is_fact and _are_names(header, columns, [first]):
         return [first]
     is_distinct = len(set(columns[first])) == len(columns[first])

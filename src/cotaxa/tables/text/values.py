@@ -1,6 +1,6 @@
 """Turning rows of text into a sparse matrix, a block at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -13,7 +13,7 @@ from cotaxa.tables import limits
 from cotaxa.tables.faults import CUT_SHORT, complaint, describe_cell
 from cotaxa.tables.notes import Note
 from cotaxa.tables.numbers import Form, parse_number
-from cotaxa.tables.text.layout import Layout
+from cotaxa.tables.raw import RawTable
 from cotaxa.tables.text.rows import Row
 
 _BLOCK_CELLS = 200_000
@@ -24,15 +24,16 @@ _UNUSED, _BEYOND = -1, -2
 class Values:
     """Collects the value cells of rows. Each distinct text in a block is parsed once."""
 
-    def __init__(self, layout: Layout, width: int) -> None:
-        self.is_percent = self._has_text = False
-        self._names = list(layout.values.values())
+    def __init__(self, names: Mapping[int, str], width: int, blank: Sequence[int] = ()) -> None:
+        self._is_percent = self._has_text = False
+        self._names = list(names.values())
+        self._ids: list[str] = []
         # The matrix column of each file column. The last entry stands for all further ones.
         self._columns = np.full(width + 1, _UNUSED, dtype=np.int32)
-        self._columns[[*layout.blank, width]] = _BEYOND
-        self._columns[list(layout.values)] = np.arange(len(self._names))
-        self._width = max(layout.values) + 1
-        self._pending: list[tuple[str, Row]] = []
+        self._columns[[*blank, width]] = _BEYOND
+        self._columns[list(names)] = np.arange(len(self._names))
+        self._width = max(names) + 1
+        self._pending: list[Row] = []
         self._pending_cells = self._stored = self._rows = self._faulty = 0
         self._blocks: list[tuple[Array, IntArray, IntArray, Array]] = []
         self._faults: list[pd.DataFrame] = []
@@ -48,13 +49,14 @@ class Values:
             row = row._replace(width=self._width, texts=texts, places=places)
         if row.has_fractions:
             self._examples.setdefault(Form.DECIMAL_POINT, f"the numbers on line {row.line}")
-        self._pending.append((name, row))
+        self._ids.append(name)
+        self._pending.append(row)
         self._pending_cells += len(row.texts)
         if self._pending_cells >= _BLOCK_CELLS:
             self._parse_pending()
 
-    def finish(self) -> tuple[sparse.csr_array, pd.DataFrame, list[Note]]:
-        """The matrix, its faulty cells, and notes on how its numbers were read."""
+    def finish(self) -> RawTable:
+        """The rows so far, with their faulty cells and notes on how their numbers were read."""
         self._parse_pending()
         if not self._blocks:
             raise CotaxaError("It has no rows of numbers below its header. Export it again.")
@@ -70,13 +72,14 @@ class Values:
             matrix.data[forms == form] = np.rint(matrix.data[forms == form] * 1000)
             text = "A mark in the numbers separates thousands."
             notes.append(Note(text, f"as in {self._examples[form]}"))
-        return matrix, faults, notes
+        return RawTable(
+            matrix, self._ids, self._names, is_relative=self._is_percent, notes=notes, faults=faults
+        )
 
     def _parse_pending(self) -> None:
-        pending, self._pending, self._pending_cells = self._pending, [], 0
-        if not pending:
+        rows, self._pending, self._pending_cells = self._pending, [], 0
+        if not rows:
             return
-        rows = [row for _, row in pending]
         sizes = np.array([len(row.texts) for row in rows])
         owners = np.repeat(np.arange(len(rows)), sizes)
         places = np.concatenate(
@@ -84,22 +87,21 @@ class Values:
         )
         columns = self._columns[np.minimum(places, len(self._columns) - 1)]
         texts = np.fromiter(chain.from_iterable(row.texts for row in rows), object, len(places))
-        self._refuse_surplus(pending, owners[columns == _BEYOND], texts[columns == _BEYOND])
+        self._refuse_surplus(rows, owners[columns == _BEYOND], texts[columns == _BEYOND])
         owners, texts, columns = (each[columns >= 0] for each in (owners, texts, columns))
         codes, distinct = pd.factorize(texts)
         parsed = np.array(list(map(parse_number, distinct)), dtype=float).reshape(-1, 2)
         values, forms = parsed[codes, 0], parsed[:, 1].astype(np.int8)[codes]
-        self.is_percent |= "%" in "".join(distinct)
-
-        def describe(at: int) -> str:
-            name, row = pending[owners[at]]
-            return describe_cell(texts[at], name, self._names[columns[at]], row.line)
+        self._is_percent |= "%" in "".join(distinct)
 
         for form in set(parsed[:, 1].astype(int).tolist()) - self._examples.keys():
-            self._examples[form] = describe(int(np.argmax(forms == form)))
+            at = np.argmax(forms == form)
+            self._examples[form] = describe_cell(
+                texts[at], *self._place(rows, owners[at], columns[at])
+            )
         kept, faulty = values > 0, ~(values >= 0)
         shown = np.array([text.strip() for text in distinct], dtype=object)[codes[faulty]]
-        self._keep_faults(pending, owners[faulty], columns[faulty], shown)
+        self._keep_faults(rows, owners[faulty], columns[faulty], shown)
         counts = np.bincount(owners[kept], minlength=len(rows))
         self._blocks.append((values[kept], columns[kept], counts, forms[kept]))
         self._rows += len(rows)
@@ -109,35 +111,36 @@ class Values:
         if self._faulty > _MOST_FAULTS and (has_zeros or self._has_text):
             raise CotaxaError(self._first_complaint)
 
+    def _place(self, rows: list[Row], at: int, column: int) -> tuple[str, str, int]:
+        """The id, the heading and the line of a cell in the block of `rows`."""
+        return self._ids[self._rows + at], self._names[column], rows[at].line
+
     def _keep_faults(
-        self, pending: Sequence[tuple[str, Row]], owners: IntArray, columns: IntArray, texts: Array
+        self, rows: list[Row], owners: IntArray, columns: IntArray, texts: Array
     ) -> None:
         """So many that they cannot all be kept are harmless only as the blanks that stand for 0."""
         is_text = (texts != "") & (texts != CUT_SHORT)
         if len(texts) and (not self._faulty or (is_text.any() and not self._has_text)):
             at = int(is_text.argmax())
-            name, row = pending[owners[at]]
-            self._first_complaint = complaint(texts[at], name, self._names[columns[at]], row.line)
+            self._first_complaint = complaint(
+                texts[at], *self._place(rows, owners[at], columns[at])
+            )
             self._has_text = bool(is_text.any())
         self._faulty += len(texts)
         if not self._faults or (len(texts) and self._faulty <= _MOST_FAULTS):
-            lines = np.array([row.line for _, row in pending])[owners]
+            lines = np.array([row.line for row in rows])[owners]
             cells = {"row": owners + self._rows, "column": columns, "line": lines}
             self._faults.append(pd.DataFrame(cells | {"text": pd.Series(texts, dtype=object)}))
 
-    def _refuse_surplus(
-        self, pending: Sequence[tuple[str, Row]], owners: IntArray, texts: Array
-    ) -> None:
+    def _refuse_surplus(self, rows: list[Row], owners: IntArray, texts: Array) -> None:
         """Refuse a cell under no heading: the cells before it may have slipped."""
         slipped = [owner for owner, text in zip(owners, texts, strict=True) if text.strip()]
         last = len(self._columns) - 1
-        slipped += [
-            at for at, (_, row) in enumerate(pending) if row.width > last and row.cell(last)
-        ]
+        slipped += [at for at, row in enumerate(rows) if row.width > last and row.cell(last)]
         if slipped:
-            name, row = pending[min(slipped)]
+            name, _, line = self._place(rows, min(slipped), 0)
             raise CotaxaError(
-                f"Line {row.line} ({name!r}) has more cells than the header has names. Name every "
+                f"Line {line} ({name!r}) has more cells than the header has names. Name every "
                 "column, and put quotes around any cell that holds the separator."
             )
 
@@ -157,7 +160,7 @@ class Values:
             if Form.UNGROUPED not in seen and not _adds_up_to_100(matrix):
                 return [grouped]
             forms = [grouped]
-        elif not forms or self.is_percent or _adds_up_to_100(matrix):
+        elif not forms or self._is_percent or _adds_up_to_100(matrix):
             return []
         elif len(forms) == 1 and Form.SMALL in seen and Form.UNGROUPED not in seen:
             return forms  # Whole numbers up to 999, and a mark in every larger one.
