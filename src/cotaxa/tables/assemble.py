@@ -1,6 +1,5 @@
 """From what a file holds to a table: the right way round, and with only samples and taxa."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Literal
@@ -11,6 +10,7 @@ from scipy import sparse
 
 from cotaxa.arrays import BoolArray, IntArray
 from cotaxa.errors import CotaxaError, some
+from cotaxa.tables.annotations import Annotations
 from cotaxa.tables.conventions import where
 from cotaxa.tables.descriptors import Side, find_descriptors
 from cotaxa.tables.faults import CUT_SHORT, is_blank, settle_faults
@@ -20,9 +20,8 @@ from cotaxa.tables.notes import Note, Removal
 from cotaxa.tables.orientation import are_shares
 from cotaxa.tables.raw import RawTable
 from cotaxa.tables.stacked import unstack
-from cotaxa.tables.subtotals import without_subtotals
 from cotaxa.tables.table import Table
-from cotaxa.tables.totals import without_totals
+from cotaxa.tables.totals import without_subtotals, without_totals
 from cotaxa.tables.transforms import refuse_transformed
 
 
@@ -31,7 +30,8 @@ class _Axis:
     """The samples or the taxa that are left."""
 
     kind: Literal["sample", "taxon"]
-    in_file: Literal["row", "column"]
+    in_file: str
+    """As a "row" or a "column"."""
     ids: list[str]
     about: pd.DataFrame
     """Indexed by position in the raw table."""
@@ -44,18 +44,10 @@ class _Draft:
         self.raw, self.notes = raw, list(raw.notes)
         self.removals: list[Removal] = []
         self.matrix = raw.matrix.T.tocsr() if taxa_in == "rows" else raw.matrix
-        rows = raw.row_ids, raw.about_rows.reindex(range(len(raw.row_ids)))
-        columns = raw.column_ids, raw.about_columns.reindex(range(len(raw.column_ids)))
-        if taxa_in == "rows":
-            self.samples, self.taxa = (
-                _Axis("sample", "column", *columns),
-                _Axis("taxon", "row", *rows),
-            )
-        else:
-            self.samples, self.taxa = (
-                _Axis("sample", "row", *rows),
-                _Axis("taxon", "column", *columns),
-            )
+        rows = "row", raw.row_ids, raw.about_rows.reindex(range(len(raw.row_ids)))
+        columns = "column", raw.column_ids, raw.about_columns.reindex(range(len(raw.column_ids)))
+        samples, taxa = (columns, rows) if taxa_in == "rows" else (rows, columns)
+        self.samples, self.taxa = _Axis("sample", *samples), _Axis("taxon", *taxa)
 
     def keep(self, axis: _Axis, step: str, mask: BoolArray, notes: list[Note]) -> None:
         self.notes += notes
@@ -69,16 +61,14 @@ class _Draft:
             axis.ids, axis.about = list(compress(axis.ids, mask)), axis.about[mask]
             self.matrix = self.matrix[mask] if axis is self.samples else self.matrix[:, mask]
 
-    def drop_descriptors(self, places: list[int], listed: dict[str, Collection[str]]) -> None:
+    def drop_descriptors(self, places: list[int], lists: list[Annotations | None]) -> None:
         pairs = (self.samples, self.taxa), (self.taxa, self.samples)
         sides = []
-        for axis, other in pairs:
+        for (axis, other), file in zip(pairs, lists, strict=True):
+            listed = set(file.match(axis.ids).pairs.values()) if file else set()
             at: IntArray = np.array(places if axis.in_file == "column" else range(len(axis.ids)))
-            renamed = {axis.in_file: "own", other.in_file: "across"}
-            faults = self.raw.faults.rename(columns=renamed)
-            sides.append(
-                Side(axis.kind, axis.in_file == "row", axis.ids, listed[axis.kind], at, faults)
-            )
+            faults = self.raw.faults.rename(columns={axis.in_file: "own", other.in_file: "across"})
+            sides.append(Side(axis.kind, axis.in_file == "row", axis.ids, listed, at, faults))
         *found, notes = find_descriptors(self.matrix, *sides)
         self.notes += notes
         for (axis, other), side, mask in zip(pairs, sides, found, strict=True):
@@ -111,11 +101,11 @@ class _Draft:
 
 
 def assemble(
-    raw: RawTable, taxa_in: str, rank: str | None, listed: dict[str, Collection[str]]
+    raw: RawTable, taxa_in: str, rank: str | None, lists: list[Annotations | None]
 ) -> tuple[Table, pd.DataFrame]:
     """The table, and as text whatever else the file says about its samples.
 
-    `listed` has the ids that are known from other files to be those of a "sample" or "taxon".
+    `lists` are the metadata and the taxonomy, whose ids are known to be samples and taxa.
     """
     draft = _Draft(raw, taxa_in)
     samples, taxa = draft.samples, draft.taxa
@@ -124,7 +114,7 @@ def assemble(
             Note(f"These describe taxa and are not samples: {some(taxa.about, 10)}.")
         )
     if raw.column_places is not None:
-        draft.drop_descriptors(raw.column_places, listed)
+        draft.drop_descriptors(raw.column_places, lists)
     draft.drop_empty_bins()
     draft.keep(samples, "totals", *without_totals(draft.matrix, samples.ids, taxa.ids, "sample"))
 
@@ -141,16 +131,15 @@ def assemble(
     if is_by_rank:  # Emu leaves the name of its unassigned reads empty.
         taxa.ids = [name or "unassigned" for name in taxa.ids]
 
-    matrix = draft.matrix
-    draft.notes += settle_faults(raw, draft.faults(), len(samples.ids) * len(taxa.ids), matrix.nnz)
-    table = Table.from_matrix(matrix, samples.ids, taxa.ids, taxa.about["lineage"].tolist())
+    draft.notes += settle_faults(raw, draft.faults(), draft.matrix)
+    table = Table.from_matrix(draft.matrix, samples.ids, taxa.ids, taxa.about["lineage"].tolist())
     refuse_transformed(table.matrix)
     if raw.is_relative:
         table = replace(table, matrix=table.matrix.astype(np.float64))
-    table = replace(table, removals=tuple(draft.removals))
-    return table.with_notes(*draft.notes, *_notes_on_kind(table)), samples.about.set_axis(
-        samples.ids
+    table = replace(
+        table, log=(*draft.notes, *_notes_on_kind(table)), removals=tuple(draft.removals)
     )
+    return table, samples.about.set_axis(samples.ids)
 
 
 def _texts(lines: sparse.sparray, faults: pd.DataFrame, at: int) -> list[str]:

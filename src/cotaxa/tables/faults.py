@@ -1,6 +1,7 @@
 """Cells that hold no abundance: when they stand for zero, and how they are refused."""
 
 import pandas as pd
+from scipy import sparse
 
 from cotaxa.errors import CotaxaError
 from cotaxa.tables.notes import Note
@@ -15,19 +16,20 @@ def is_blank(faults: pd.DataFrame) -> pd.Series:
     return faults["text"].isin(["", CUT_SHORT])
 
 
-def blanks_are_zeros(faults: pd.DataFrame, cells: int, above_zero: int) -> bool:
-    """Whether a table of so many `cells` has many blanks, and no written zero."""
+def _blanks_are_zeros(faults: pd.DataFrame, matrix: sparse.csr_array) -> bool:
+    """Whether a table has many blanks, and no written zero."""
+    cells = matrix.shape[0] * matrix.shape[1]
     blanks = faults[is_blank(faults)]
     is_many = len(blanks) >= max(3, min(0.03 * cells, 20))
     is_spread = blanks["row"].nunique() > 1 and blanks["column"].nunique() > 1
-    return bool(is_many and is_spread and above_zero + len(faults) == cells)
+    return bool(is_many and is_spread and matrix.nnz + len(faults) == cells)
 
 
-def settle_faults(raw: RawTable, faults: pd.DataFrame, cells: int, above_zero: int) -> list[Note]:
+def settle_faults(raw: RawTable, faults: pd.DataFrame, matrix: sparse.csr_array) -> list[Note]:
     """Refuse the first of `faults`, which lie among the data, unless all stand for zero."""
     if faults.empty:
         return []
-    if blanks_are_zeros(faults, cells, above_zero):
+    if _blanks_are_zeros(faults, matrix):
         short = faults["text"] == CUT_SHORT
         is_truncated = not raw.sheet and set(faults["row"][short]) == {len(raw.row_ids) - 1}
         count, faults = len(faults), faults[~is_blank(faults) | (short & is_truncated)]

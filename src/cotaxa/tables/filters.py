@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from numbers import Real
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ import pandas as pd
 from cotaxa.arrays import Array, BoolArray
 from cotaxa.errors import CotaxaError, nearest_names, some
 from cotaxa.tables.names import fold, words
-from cotaxa.tables.notes import Note
+from cotaxa.tables.notes import Note, Removal
 from cotaxa.tables.table import Table
 
 Step = Mapping[str, Any]
@@ -110,12 +111,21 @@ def apply_filters(
                 f"Filter {number} ({name}: {outcome.title}) leaves {shortage}, and at least "
                 f"2 samples and 2 taxa are needed. {outcome.remedy}"
             )
-        table = outcome.table.with_removals(outcome.title, table)
+        table = _with_removals(outcome.table, outcome.title, table)
         ledger.append((outcome.title, *table.shape, table.total))
     filled = table.subset(np.diff(table.matrix.indptr) > 0, _occurrences(table) > 0)
-    table = filled.with_removals(_DROP_EMPTY, table)
+    table = _with_removals(filled, _DROP_EMPTY, table)
     ledger.append((_DROP_EMPTY, *table.shape, table.total))
     return table, pd.DataFrame(ledger, columns=["step", "samples", "taxa", "reads"])
+
+
+def _with_removals(table: Table, step: str, before: Table) -> Table:
+    """`table` with a record of what it has lost since `before`."""
+    found = (
+        Removal(step, "sample", tuple(before.sample_ids.difference(table.sample_ids, False))),
+        Removal(step, "taxon", tuple(before.taxon_ids.difference(table.taxon_ids, False))),
+    )
+    return replace(table, removals=(*table.removals, *(each for each in found if each.ids)))
 
 
 def _checked(step: Step, number: int) -> tuple[str, Any]:

@@ -1,7 +1,6 @@
 """Reading a table in any supported format, with its metadata and taxonomy."""
 
 import re
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -81,13 +80,8 @@ def read_table(
         samples = annotations(metadata)
     taxa = annotations(taxonomy)
     taxa_in, reason = orient(raw, taxa_in, samples, taxa)
-    sample_ids, taxon_ids = (raw.column_ids, raw.row_ids)[:: 1 if taxa_in == "rows" else -1]
-    listed: dict[str, Collection[str]] = {
-        kind: set(file.match(ids).pairs.values()) if file and raw.column_places else ()
-        for kind, file, ids in (("sample", samples, sample_ids), ("taxon", taxa, taxon_ids))
-    }
     with naming(name):
-        table, own = assemble(raw, taxa_in, rank, listed)
+        table, own = assemble(raw, taxa_in, rank, [samples, taxa])
     table = replace(table, log=(reason, *table.log))
     if not own.columns.empty:
         fate = "read as metadata" if metadata is None else "left out, as metadata was given"

@@ -53,7 +53,6 @@ class Table:
         sample_ids: Sequence[str],
         taxon_ids: Sequence[str],
         lineages: Sequence[str] | None = None,
-        notes: Iterable[str | Note] = (),
     ) -> Self:
         """A table from a matrix of samples by taxa. Whole numbers are counts, or rounded shares.
 
@@ -65,8 +64,6 @@ class Table:
             Distinct ids.
         lineages : sequence of str, optional
             For each taxon a lineage such as "k__Bacteria;g__Dorea", or an empty text.
-        notes : iterable of str or Note, optional
-            What a reader should know about the values.
 
         Returns
         -------
@@ -91,7 +88,7 @@ class Table:
             describe_taxa(taxon_ids, [""] * len(taxon_ids) if lineages is None else lineages),
             pd.DataFrame(index=pd.Index(sample_ids, name="sample_id")),
             np.zeros(len(sample_ids), dtype=bool),
-        ).with_notes(*notes)
+        )
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, metadata: pd.DataFrame | None = None) -> Self:
@@ -207,33 +204,6 @@ class Table:
         """
         added = (Note(note) if isinstance(note, str) else note for note in notes)
         return replace(self, log=(*self.log, *added))
-
-    def with_removals(self, step: str, before: "Table") -> Self:
-        """This table with a record, in `dropped`, of whatever it lacks of another.
-
-        Parameters
-        ----------
-        step : str
-            What dropped them.
-        before : Table
-            The table before that step.
-
-        Returns
-        -------
-        Table
-
-        Examples
-        --------
-        >>> table = Table.from_frame(pd.DataFrame({"Dorea": [3, 0], "Rothia": [5, 9]}, ["A", "B"]))
-        >>> first = table.subset(samples=np.array([True, False]))
-        >>> first.with_removals("by hand", table).dropped.values.tolist()
-        [['by hand', 'sample', 'B']]
-        """
-        found = (
-            Removal(step, "sample", tuple(before.sample_ids.difference(self.sample_ids, False))),
-            Removal(step, "taxon", tuple(before.taxon_ids.difference(self.taxon_ids, False))),
-        )
-        return replace(self, removals=(*self.removals, *(each for each in found if each.ids)))
 
     def with_public_notes(self) -> Self:
         """This table with notes and assumptions that quote no sample id and no metadata value.
