@@ -26,11 +26,12 @@ class Source:
     sha256: str
 
     @classmethod
-    def of(cls, content: Path | bytes, address: str, when: datetime | None = None) -> Self:
-        """The record of a file or a reply, fetched `when`, or just now."""
+    def of(cls, content: Path | bytes, address: str, stored: Path | None = None) -> Self:
+        """The record of a file or a reply, fetched when `stored` was written, or just now."""
         with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-        return cls(address, f"{when or datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", digest)
+        when = datetime.fromtimestamp(stored.stat().st_mtime, UTC) if stored else datetime.now(UTC)
+        return cls(address, f"{when:%Y-%m-%dT%H:%M:%SZ}", digest)
 
 
 def download(

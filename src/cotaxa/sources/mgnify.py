@@ -10,8 +10,8 @@ from typing import Any
 from cotaxa.errors import CotaxaError
 from cotaxa.files import PathLike
 from cotaxa.sources.download import Source, find_in_mirror
-from cotaxa.sources.replies import Replies, modified
-from cotaxa.sources.resume import fetch_file, file_name
+from cotaxa.sources.replies import Replies
+from cotaxa.sources.resume import cache_path, fetch_file, file_name
 from cotaxa.sources.summary import SummaryTable, read_summary
 from cotaxa.sources.web import PassingError, RefusedError, public_address
 
@@ -142,11 +142,11 @@ class FileServer:
             return read_summary(path)
 
         replies = self.replies
-        path = replies.path_for(f"{url} {self.study.updated} {table.size}").with_suffix(".tsv")
+        path = cache_path(replies.cache, f"{url} {self.study.updated} {table.size}", ".tsv")
         summary = _stored(path) or fetch_file(
             replies.client, url, path, cache=replies.cache, accept=accept
         )
-        replies.sources.append(Source.of(path, public_address(url), modified(path)))
+        replies.sources.append(Source.of(path, public_address(url), stored=path))
         return summary
 
 

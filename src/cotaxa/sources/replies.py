@@ -1,16 +1,15 @@
 """Replies of web services: checked, recorded, and kept so that a later run need not ask again."""
 
 import gzip
-import hashlib
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
 from cotaxa.files import replacing
 from cotaxa.sources.download import Source
+from cotaxa.sources.resume import cache_path
 from cotaxa.sources.web import Client, PassingError, chunks, public_address
 
 T = TypeVar("T")
@@ -31,12 +30,12 @@ class Replies:
 
         With `keep`, a reply that `parse` accepts is stored, and a stored one is used.
         """
-        path = self.path_for(url).with_suffix(".gz")
+        path = cache_path(self.cache, url, ".gz")
         if keep and path.exists():
             with suppress(PassingError, OSError, EOFError, zlib.error):
                 body = gzip.decompress(path.read_bytes())
                 result = parse(body)
-                self._record(url, body, modified(path))
+                self.sources.append(Source.of(body, public_address(url), path))
                 return result
 
         def attempt() -> tuple[bytes, T]:
@@ -51,15 +50,5 @@ class Replies:
         if keep:
             with replacing(path) as scratch:
                 scratch.write_bytes(gzip.compress(body, compresslevel=1))
-        self._record(url, body, modified(path) if keep else None)
+        self.sources.append(Source.of(body, public_address(url), path if keep else None))
         return result
-
-    def path_for(self, key: str) -> Path:
-        return self.cache / hashlib.sha256(key.encode()).hexdigest()[:32]
-
-    def _record(self, url: str, body: bytes, when: datetime | None) -> None:
-        self.sources.append(Source.of(body, public_address(url), when))
-
-
-def modified(path: Path) -> datetime:
-    return datetime.fromtimestamp(path.stat().st_mtime, UTC)

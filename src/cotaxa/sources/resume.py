@@ -42,11 +42,11 @@ class FileVersion(NamedTuple):
 
 
 class PartialFile:
-    """The start of the file at `url`, in `cache` under a name that no file of the user's has."""
+    """The start of the file at `url`, in `cache`."""
 
     def __init__(self, client: Client, url: str, cache: Path) -> None:
         self.client, self.url, self.resumed = client, url, False
-        self.path = cache / f"{hashlib.sha256(url.encode()).hexdigest()[:32]}.piece"
+        self.path = cache_path(cache, url, ".piece")
         self.version = self.path.with_suffix(".json")
 
     def size(self) -> int:
@@ -118,6 +118,11 @@ class PartialFile:
             raise PassingError("the reply was cut off")
         if not self.path.stat().st_size:
             raise PassingError("the reply was empty")
+
+
+def cache_path(cache: Path, key: str, suffix: str) -> Path:
+    """A place in `cache` under a name that no file of the user's has."""
+    return cache / (hashlib.sha256(key.encode()).hexdigest()[:32] + suffix)
 
 
 def file_name(url: str) -> str:

@@ -1,15 +1,17 @@
 """A public study as a table and its metadata: counts from MGnify, samples from ENA."""
 
-import csv
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cotaxa.errors import CotaxaError
-from cotaxa.files import PathLike, as_text, replacing, write_biom, write_text, write_tsv
+from cotaxa.files import PathLike, write_biom, write_text, write_tsv
 from cotaxa.sources import ena, mgnify
 from cotaxa.sources.choice import choose_table
 from cotaxa.sources.download import Source
@@ -19,42 +21,6 @@ from cotaxa.sources.web import DEFAULT_POLICY, Client, Policy
 
 ACCESSION = re.compile(f"{mgnify.ENA_STUDY}|MGYS[0-9]+")
 OWN_COLUMNS = ("sample_id", "run_accessions", "run_strategies")
-
-
-class SampleAttributes:
-    """The samples' attributes. Rows are lists, since a study can have millions of answers."""
-
-    def __init__(self, merged: Merged, runs: Mapping[str, ena.SequencingRun]) -> None:
-        # The subject's column is always there, so that a config can name it before it is seen.
-        self.places = {name: place for place, name in enumerate([*OWN_COLUMNS, "host_subject_id"])}
-        self.rows = {
-            sample: [sample, " ".join(own), " ".join(sorted({runs[run].strategy for run in own}))]
-            for sample, own in merged.runs.items()
-        }
-        self.unanswered = set(self.rows)
-
-    def add(self, sample: str, attributes: ena.Attributes) -> None:
-        row = self.rows[sample]
-        row += [""] * (len(self.places) + len(attributes) - len(row))
-        for tag, value in attributes.items():
-            name = f"submitted_{tag}" if tag in OWN_COLUMNS else tag
-            row[self.places.setdefault(name, len(self.places))] = value
-        del row[len(self.places) :]
-        self.unanswered.discard(sample)
-
-    def notes(self) -> list[str]:
-        mixed = [sample for sample, row in self.rows.items() if " " in row[2].strip()]
-        return [
-            *count_note("Samples whose runs differ in library strategy (`run_strategies`)", mixed),
-            *count_note("Samples missing from ENA, kept without attributes", self.unanswered),
-        ]
-
-    def write(self, path: Path) -> None:
-        with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-            writer.writerow(map(as_text, self.places))
-            for row in self.rows.values():
-                writer.writerow([*map(as_text, row), *[""] * (len(self.places) - len(row))])
 
 
 def fetch_study(
@@ -109,9 +75,8 @@ def fetch_study(
         runs = ena.fetch_runs(replies, base["ena_portal"], study.ena_accession)
         server = mgnify.FileServer(study, replies, base["mgnify_files"], mirror)
         merged, notes = choose_table(server, runs, table)
-        metadata = SampleAttributes(merged, runs)
-        for sample, attributes in ena.fetch_samples(replies, base["ena_browser"], [*merged.runs]):
-            metadata.add(sample, attributes)
+        answers = ena.fetch_samples(replies, base["ena_browser"], list(merged.runs))
+        metadata, on_samples = _metadata(merged, runs, answers)
 
     folder = Path(folder)
     if study.accession == mgnify.AMERICAN_GUT:
@@ -120,12 +85,36 @@ def fetch_study(
             '"Dependence structure analysis and its application in human microbiome", so the '
             "results will differ from the paper's."
         )
-    notes += [*merged.notes, *metadata.notes()]
+    notes += [*merged.notes, *on_samples]
     _write_biom(merged, study.accession, folder / "table.biom")
-    metadata.write(folder / "metadata.tsv")
+    write_tsv(metadata, folder / "metadata.tsv")
     write_tsv(pd.DataFrame(map(asdict, replies.sources)), folder / "sources.tsv")
     write_text("".join(f"{note}\n" for note in notes), folder / "notes.txt")
     return tuple(replies.sources)
+
+
+def _metadata(
+    merged: Merged,
+    runs: Mapping[str, ena.SequencingRun],
+    answers: Iterable[tuple[str, ena.Attributes]],
+) -> tuple[pd.DataFrame, list[str]]:
+    """A row for each sample, and notes. Answers go straight to columns: there can be millions."""
+    places = {sample: at for at, sample in enumerate(merged.runs)}
+    strategies = [" ".join(sorted({runs[r].strategy for r in own})) for own in merged.runs.values()]
+    own = list(places), list(map(" ".join, merged.runs.values())), strategies
+    columns: dict[str, Any] = defaultdict(lambda: np.full(len(places), "", dtype=object))
+    # The subject's column is always there, so that a config can name it before it is seen.
+    columns |= dict(zip(OWN_COLUMNS, own, strict=True), host_subject_id=[""] * len(places))
+    unanswered = set(places)
+    for sample, attributes in answers:
+        unanswered.discard(sample)
+        for tag, value in attributes.items():
+            columns[f"submitted_{tag}" if tag in OWN_COLUMNS else tag][places[sample]] = value
+    mixed = [sample for sample, at in places.items() if " " in strategies[at].strip()]
+    return pd.DataFrame(columns, dtype=object, copy=False), [
+        *count_note("Samples whose runs differ in library strategy (`run_strategies`)", mixed),
+        *count_note("Samples missing from ENA, kept without attributes", unanswered),
+    ]
 
 
 def _write_biom(merged: Merged, identifier: str, path: Path) -> None:

@@ -3,8 +3,6 @@
 import csv
 from pathlib import Path
 
-import pandas as pd
-
 from cotaxa.errors import CotaxaError
 from cotaxa.files import FORMULA_STARTS, PathLike, replacing, write_biom, write_tsv
 from cotaxa.tables.lineages import clades
@@ -33,12 +31,12 @@ def write_table(table: Table, path: PathLike) -> None:
     ['sample_id,Dorea,Rothia', 'A,3,5']
     """
     suffix = Path(path).suffix.lower()
-    if suffix not in (".tsv", ".csv", ".biom"):
-        raise CotaxaError(f"Cannot write {Path(path).name}. End its name in .tsv, .csv or .biom.")
     if suffix == ".biom":
         _write_biom(table, path)
-    else:
+    elif suffix in (".tsv", ".csv"):
         _write_text(table, path, "," if suffix == ".csv" else "\t")
+    else:
+        raise CotaxaError(f"Cannot write {Path(path).name}. End its name in .tsv, .csv or .biom.")
 
 
 def write_taxa(table: Table, path: PathLike) -> None:
@@ -60,9 +58,8 @@ def write_taxa(table: Table, path: PathLike) -> None:
     ...     print(Path(folder, "out.tsv").read_text().split()[:4])
     ['id', 'label', 'lineage', 'unclassified']
     """
-    about = table.taxa.assign(label=table.labels)[["label", "lineage", "unclassified"]]
-    about = about.join(table.taxa.filter(["table"]))
-    write_tsv(pd.DataFrame(about).reset_index(names="id"), path)
+    about = table.taxa.assign(label=table.labels).reset_index(names="id")
+    write_tsv(about.filter(["id", "label", "lineage", "unclassified", "table"]), path)
 
 
 def _guarded(name: str) -> str:
