@@ -11,13 +11,12 @@ from numpy.typing import ArrayLike
 
 from cotaxa.arrays import BoolArray, IntArray
 from cotaxa.errors import CotaxaError, some
-from cotaxa.study.checks import Check
+from cotaxa.study.checks import Check, Finding
 from cotaxa.study.columns import as_labels, parse
-from cotaxa.study.findings import Finding
 from cotaxa.study.formulas import formula_columns
 from cotaxa.study.levels import with_reference
 from cotaxa.study.reading import ColumnReader
-from cotaxa.study.subjects import joined, number_subjects
+from cotaxa.study.subjects import joined, n_clusters, number_subjects, numbered
 
 Column: TypeAlias = pd.Series | ArrayLike
 Subject: TypeAlias = pd.DataFrame | Column | Literal[False] | None
@@ -119,21 +118,20 @@ class Design:
             return with_reference(typed, references[name]) if name in references else typed
 
         read, declared = ColumnReader(), None if subject is False else subject
-        levels = sorted(map(read.subject, columns(declared, "subject")), key=_count)
+        levels = sorted(map(read.subject, columns(declared, "subject")), key=n_clusters)
         subjects = number_subjects(levels[-1] if levels else None, len(samples))
         groups = [in_order(read.group(each)) for each in columns(group, "group")[:1]]
         typed = {
             each.name: in_order(read.covariate(each, subjects)).array
             for each in columns(covariates, "covariates")
         }
-        loads = list(map(parse, columns(load, "load")[:1]))
         design = cls(
             pd.DataFrame(typed, index=samples),
             levels.pop() if levels else None,
             groups[0] if groups else None,
             other_levels=tuple(levels),
             formula=formula,
-            load=loads[0] if loads else None,
+            load=next(map(parse, columns(load, "load")), None),
         )
         for given in columns(time, "time")[:1]:
             times = read.time(given, subjects, time_order)
@@ -174,7 +172,7 @@ class Design:
         A sample without a label is a cluster of its own.
         """
         levels = [*self.other_levels, *([] if self.subject is None else [self.subject])]
-        columns = {str(level.name): level.array for level in sorted(levels, key=_count)}
+        columns = {str(level.name): level.array for level in sorted(levels, key=n_clusters)}
         return pd.DataFrame(columns, index=self.samples)
 
     @cached_property
@@ -184,18 +182,17 @@ class Design:
         Two cages that share a mouse are one unit. A level is crossed with the subjects, and is
         passed over, if that would merge most of its clusters.
         """
-        return self.subjects if self.unit is None else self._units_of(self.clusters[self.unit])
+        if self.unit is None:
+            return self.subjects
+        return joined(self.subjects, numbered(self.clusters[self.unit]))
 
     @cached_property
     def unit(self) -> str | None:
         """The column of `clusters` that makes the `units`, or None if samples are independent."""
         for name, level in self.clusters.items():
-            if 2 * (self._units_of(level).max(initial=0) + 1) > _count(level):
+            if 2 * (joined(self.subjects, numbered(level)).max(initial=0) + 1) > n_clusters(level):
                 return str(name)
         return None
-
-    def _units_of(self, level: pd.Series) -> IntArray:
-        return joined(self.subjects, number_subjects(level, len(level)))
 
     @property
     def n_units(self) -> int:
@@ -250,10 +247,6 @@ def _require_first(reference: object, visits: Mapping[float, str], name: str) ->
             f"Times are compared with the first, so {reference!r} cannot be the reference of "
             f"{name!r}. Put it first with --time-order, or give the column as a covariate."
         )
-
-
-def _count(level: pd.Series) -> int:
-    return int(level.nunique() + level.isna().sum())
 
 
 def samples_of(data: pd.DataFrame | ArrayLike) -> tuple[pd.Index, bool]:

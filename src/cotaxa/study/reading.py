@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from cotaxa.arrays import IntArray
+from cotaxa.arrays import BoolArray, IntArray
+from cotaxa.errors import some
 from cotaxa.study.checks import Check
 from cotaxa.study.columns import as_categories, parse
 from cotaxa.study.labels import NO_GROUP, NO_SUBJECT, label_checks
-from cotaxa.study.strays import find_strays, stray_check
+from cotaxa.study.strays import find_strays
 from cotaxa.study.times import Times, parse_times
 
 
@@ -32,17 +33,25 @@ class ColumnReader:
         typed = parse(given)
         if typed.dtype == "category":
             return self._labels(given, typed)
-        if (strays := find_strays(typed, subjects)).any():
-            self.checks.append(stray_check(given, strays))
-        return typed.mask(strays)
+        return typed.mask(self._strays(given, typed, subjects))
 
     def time(self, given: pd.Series, subjects: IntArray, order: Sequence[object]) -> Times:
         times = parse_times(given, order)
-        if (strays := find_strays(times.values, subjects)).any():
-            self.checks.append(stray_check(given, strays))
+        if (strays := self._strays(given, times.values, subjects)).any():
             times = parse_times(given.mask(strays), order)  # dates count from the earliest
         self.checks += times.checks
         return times
+
+    def _strays(self, given: pd.Series, values: pd.Series, subjects: IntArray) -> BoolArray:
+        if (strays := find_strays(values, subjects)).any():
+            text = (
+                f"In {str(given.name)!r}, {some(given[strays].unique())} is so far from all other "
+                "values that it alone would decide the result. It was read as a missing value, in "
+                f"{strays.sum():,} of {len(given):,} samples. Correct it or, if it is right, give "
+                "the column on a scale that brings it closer, such as logarithms or visit numbers."
+            )
+            self.checks.append(Check(str(given.name), text))
+        return strays
 
     def _labels(self, given: pd.Series, typed: pd.Series) -> pd.Series:
         self.checks += label_checks(given, typed)

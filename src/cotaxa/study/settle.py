@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from cotaxa.arrays import IntArray
+from cotaxa.study.checks import UNMARKED, Finding
 from cotaxa.study.columns import as_categories, as_labels
 from cotaxa.study.design import Design
-from cotaxa.study.findings import UNMARKED, Finding
 from cotaxa.study.likeness import Strata
-from cotaxa.study.numbering import renumbered
 from cotaxa.study.profiles import nearness, profiles_of
-from cotaxa.study.search import search
+from cotaxa.study.search import renumbered, search
 from cotaxa.study.spans import as_codes, declared_terms
-from cotaxa.study.subjects import crossing, is_nested, number_subjects
+from cotaxa.study.subjects import crossing, is_nested, n_clusters, numbered
 from cotaxa.tables.table import Table
 
 
@@ -45,16 +44,16 @@ def with_findings(design: Design, metadata: pd.DataFrame, findings: Sequence[Fin
     levels, batches = {}, {}
     for each in findings:
         own = None if each.column in declared else as_codes(as_labels(cells[each.column]))
-        labels = _numbers(declared[each.column]) if own is None else own.codes
+        labels = numbered(declared[each.column]) if own is None else own.codes
         if each.within:
-            labels = crossing(labels, _numbers((columns | declared)[each.within]))
+            labels = crossing(labels, numbered((columns | declared)[each.within]))
         if each.role == "renumbered":
             declared[each.column] = _column(labels, design, each.column)
         elif each.role == "level":
             levels[each.name] = _column(labels, design, each.name)
         elif each.role == "batch" and own is not None:
             batches[each.name] = _column(own.values, design, each.name).array
-    subject = max(declared.values(), key=_size) if declared else _followed(levels, design)
+    subject = max(declared.values(), key=n_clusters) if declared else _followed(levels, design)
     return replace(
         design,
         covariates=design.covariates.assign(**batches),
@@ -71,18 +70,10 @@ def _followed(levels: dict[str, pd.Series], design: Design) -> pd.Series | None:
     passing = [
         level
         for level in levels.values()
-        if design.time is None or not is_nested(_numbers(level), _numbers(design.time))
+        if design.time is None or not is_nested(numbered(level), numbered(design.time))
     ]
-    inner = [level for level in passing if is_nested(_numbers(level), _numbers(passing[0]))]
-    return max(inner, key=_size, default=None)
-
-
-def _numbers(column: pd.Series) -> IntArray:
-    return number_subjects(column, len(column))
-
-
-def _size(level: pd.Series) -> int:
-    return int(_numbers(level).max())
+    inner = [level for level in passing if is_nested(numbered(level), numbered(passing[0]))]
+    return max(inner, key=n_clusters, default=None)
 
 
 def _column(labels: IntArray, design: Design, name: str) -> pd.Series:

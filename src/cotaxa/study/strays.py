@@ -4,8 +4,6 @@ import numpy as np
 import pandas as pd
 
 from cotaxa.arrays import BoolArray, IntArray
-from cotaxa.errors import some
-from cotaxa.study.checks import Check
 
 TIMES_AS_FAR = 4
 """At least. A stray then has 16 times the leverage of any other sample."""
@@ -39,14 +37,3 @@ def find_strays(values: pd.Series, subjects: IntArray) -> BoolArray:
     if len(counts) <= MOST_PLANNED and counts.median() > 1:  # such as a late visit or a top dose
         is_far &= values.map(counts) < max(2, counts.median() / 2)
     return np.asarray(is_far, dtype=bool)
-
-
-def stray_check(given: pd.Series, strays: BoolArray) -> Check:
-    name = str(given.name)
-    return Check(
-        name,
-        f"In {name!r}, {some(given[strays].unique())} is so far from all other values that it "
-        f"alone would decide the result. It was read as a missing value, in {strays.sum():,} of "
-        f"{len(given):,} samples. Correct it or, if it is right, give the column on a scale that "
-        "brings it closer, such as logarithms or visit numbers.",
-    )

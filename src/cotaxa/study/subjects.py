@@ -12,15 +12,23 @@ from cotaxa.arrays import IntArray
 
 
 def number_subjects(labels: ArrayLike | None, n: int) -> IntArray:
-    """A number for each sample's subject. A sample without a label is its own subject.
+    """A number for each of `n` samples' subject. Without labels, each is its own."""
+    return np.arange(n) if labels is None else numbered(labels)
 
-    >>> number_subjects(["b", None, "b", None], 4)
+
+def numbered(labels: ArrayLike) -> IntArray:
+    """A number from 0 for each label. A sample without one gets a number of its own.
+
+    >>> numbered(["b", None, "b", None])
     array([0, 1, 0, 2])
     """
-    if labels is None:
-        return np.arange(n)
     codes, names = pd.factorize(np.asarray(labels, dtype=object))
     return np.asarray(np.where(codes < 0, len(names) + np.cumsum(codes < 0) - 1, codes))
+
+
+def n_clusters(level: pd.Series) -> int:
+    """A sample without a label is a cluster of its own."""
+    return int(level.nunique() + level.isna().sum())
 
 
 def is_nested(fine: IntArray, coarse: IntArray) -> bool:

@@ -120,19 +120,16 @@ def _are_fractions(lines: sparse.sparray, reference: BoolArray) -> BoolArray:
     is_fraction = lines.data != np.rint(lines.data)
     if not is_fraction.any():
         return np.zeros(len(reference), dtype=bool)
-    fractions, filled = (
-        type(lines)((cells, lines.indices, lines.indptr), shape=lines.shape).sum(axis=1)
-        for cells in (is_fraction, lines.data > 0)
-    )
+    fractions, filled = _per_line(lines, is_fraction), _per_line(lines, lines.data > 0)
     whole = reference & (fractions == 0) & (filled > 2)  # A lone share is 100%, which is whole.
     is_counts = whole.sum() >= max(3, 0.6 * (reference & (filled > 2)).sum())
     return np.asarray(is_counts & (fractions >= np.maximum(2, filled / 4)))
 
 
-def _per_line(lines: sparse.csr_array, cells: Array | BoolArray) -> Array:
+def _per_line(lines: sparse.sparray, cells: Array | BoolArray) -> Array:
     """The sum within each line of a value for each stored cell."""
-    owners = np.repeat(np.arange(lines.shape[0]), np.diff(lines.indptr))
-    return np.asarray(np.bincount(owners, cells, lines.shape[0]), dtype=np.float64)
+    values = type(lines)((cells, lines.indices, lines.indptr), shape=lines.shape)
+    return np.asarray(values.sum(axis=1), dtype=np.float64)
 
 
 def _rest(lines: sparse.csr_array, reference: BoolArray) -> tuple[Array, Array]:
