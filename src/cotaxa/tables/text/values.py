@@ -99,9 +99,10 @@ class Values:
             self._examples[form] = describe_cell(
                 texts[at], *self._place(rows, owners[at], columns[at])
             )
-        kept, faulty = values > 0, ~(values >= 0)
-        shown = np.array([text.strip() for text in distinct], dtype=object)[codes[faulty]]
-        self._keep_faults(rows, owners[faulty], columns[faulty], shown)
+        is_fault = ~(parsed[:, 0] >= 0)
+        kept, faulty = values > 0, is_fault[codes]
+        distinct[is_fault] = [text.strip() for text in distinct[is_fault]]
+        self._keep_faults(rows, owners[faulty], columns[faulty], distinct[codes[faulty]])
         counts = np.bincount(owners[kept], minlength=len(rows))
         self._blocks.append((values[kept], columns[kept], counts, forms[kept]))
         self._rows += len(rows)
