@@ -24,7 +24,7 @@ def write_table(table: Table, path: PathLike) -> None:
     Examples
     --------
     >>> import tempfile
-    >>> table = Table.from_frame(pd.DataFrame({"Dorea": [3], "Rothia": [5]}, ["A"]))
+    >>> table = Table.from_matrix([[3, 5]], ["A"], ["Dorea", "Rothia"])
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     write_table(table, f"{folder}/out.csv")
     ...     print(Path(folder, "out.csv").read_text().split())
@@ -52,7 +52,7 @@ def write_taxa(table: Table, path: PathLike) -> None:
     Examples
     --------
     >>> import tempfile
-    >>> table = Table.from_frame(pd.DataFrame({"Dorea": [3], "Rothia": [5]}, ["A"]))
+    >>> table = Table.from_matrix([[3, 5]], ["A"], ["Dorea", "Rothia"])
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     write_taxa(table, f"{folder}/out.tsv")
     ...     print(Path(folder, "out.tsv").read_text().split()[:4])

@@ -6,6 +6,7 @@ The read count is the data, or else the abundance.
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import accumulate, pairwise, takewhile
 from typing import NamedTuple
@@ -74,7 +75,8 @@ def _joined(head: Head) -> list[str]:
         repeated = [name for name, uses in Counter(measures).most_common(9) if name and uses > 1]
         if len(repeated) > 1 and any(map(_HINT.fullmatch, repeated)):
             padded = samples + [""] * (len(measures) - len(samples))
-            spread = accumulate(padded, lambda last, name: name or last)  # over merged cells
+            # A sample's name spreads over its merged cells.
+            spread: Iterable[str] = accumulate(padded, lambda last, name: name or last)
             joined = [" ".join(pair).strip() for pair in zip(spread, measures, strict=False)]
             return joined + head.header[len(joined) :]
     return head.header
