@@ -109,3 +109,9 @@ def test_the_samples_of_one_series_are_not_called_independent():
     _, section = course(time="hour")
     assert "Stretches of each series" in section.methods
     assert "independent" not in section.methods + section.limit
+
+
+def test_the_finding_on_time_is_not_repeated_where_time_is_the_question():
+    _, section = course(time="hour")
+    assert section.finding.startswith("None of 11 taxa was shown to differ over hour")
+    assert [part.finding for part in section.parts if part.question == OVER_TIME] == [""]
