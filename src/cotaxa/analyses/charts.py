@@ -101,6 +101,14 @@ def stacked(bar: Any, shares: pd.DataFrame, colours: Iterable[str]) -> list[Any]
     ]
 
 
+def write_cells(axes: Axes, texts: pd.DataFrame, are_dark: pd.DataFrame, **font: Any) -> None:
+    """On each cell of a heat map, its text, if any."""
+    for (row, column), text in np.ndenumerate(texts.to_numpy()):
+        if text:
+            ink = "white" if are_dark.iat[row, column] else style.BLACK
+            axes.text(column, row, text, color=ink, ha="center", va="center", **font)
+
+
 def intervals(
     axes: Axes, values: ArrayLike, colours: Any, markers: Any = "o", fills: Any = None
 ) -> None:

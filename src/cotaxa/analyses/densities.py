@@ -45,7 +45,7 @@ def draw_margins(
         x = np.linspace(low, high, 200)
         y = expit(x)
         stretch = y * (1 - y)
-        share_ticks(ax.xaxis, low, high)
+        _share_ticks(ax.xaxis, low, high)
     else:
         x = y = np.linspace(0, 1, 402)[1:-1]
         low, high, stretch = 0, 1, np.ones_like(y)
@@ -104,15 +104,15 @@ def draw_contours(
     if logit_scale:
         across, up = _limits(dots[0]), _limits(dots[1])
         ax.set(xlim=across, ylim=up)
-        share_ticks(ax.xaxis, *across)
-        share_ticks(ax.yaxis, *up)
+        _share_ticks(ax.xaxis, *across)
+        _share_ticks(ax.yaxis, *up)
     else:
         ax.plot([0, 1], [1, 0], color=GREY, linewidth=0.6)
         ax.set(xlim=(0, 1), ylim=(0, 1), aspect="equal")
     return handles
 
 
-def share_ticks(axis: Axis, low: float, high: float) -> None:
+def _share_ticks(axis: Axis, low: float, high: float) -> None:
     """Label an axis of logits, which runs from `low` to `high`, with a few round percentages."""
     tenths = 10.0 ** np.arange(-12, 0)
     ladders = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from cotaxa.analyses.lists import series as series
+from cotaxa.analyses.lists import series
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -15,7 +15,21 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 
 def signed(value: float) -> str:
-    return f"{value:+.2f}".replace("-", "\N{MINUS SIGN}")
+    return number(value, "+.2f")
+
+
+def percent(share: float) -> str:
+    """With all its digits, as suits a setting.
+
+    >>> percent(0.025)
+    '2.5%'
+    """
+    return f"{100 * share:g}%"
+
+
+def best_supported(shown: int, total: int) -> str:
+    """A sentence to append to a caption, if it shows only some."""
+    return f" These are the {shown:,} best supported of {total:,}." * (shown < total)
 
 
 def p_value(value: float, floor: float = 0.0, name: str = "p") -> str:
@@ -60,6 +74,7 @@ FILTERS: dict[str, Callable[..., str]] = {
     "count": count,
     "number": number,
     "p_value": p_value,
+    "percent": percent,
     "rounded": rounded,
     "sentence": sentence,
     "series": series,

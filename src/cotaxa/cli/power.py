@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cotaxa.analyses.wording import percent
 from cotaxa.cli.output import add_force, check_output
 from cotaxa.cli.tables import items
 from cotaxa.errors import CotaxaError
@@ -104,10 +105,10 @@ def _summary(rows: "pd.DataFrame", args: argparse.Namespace) -> str:
     from cotaxa.analyses.effects.power import MOST_SUBJECTS
 
     lines = [
-        f"Assuming that {100 * args.changed:g}% of taxa are multiplied by {args.fold:g} in one of "
-        f"two arms, one sample to a subject, and a false discovery rate of {100 * args.fdr:g}%:"
+        f"Assuming that {percent(args.changed)} of taxa are multiplied by {args.fold:g} in one of "
+        f"two arms, one sample to a subject, and a false discovery rate of {percent(args.fdr)}:"
     ]
-    target, tested = f"{100 * args.target:g}%", rows.dropna(subset="subjects_needed")
+    target, tested = percent(args.target), rows.dropna(subset="subjects_needed")
     for size, chances in rows.groupby("subjects", sort=False)["power"]:
         lines.append(
             f"  {size:,} subjects in each arm: mean power {chances.mean():.0%}; "

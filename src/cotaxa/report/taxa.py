@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cotaxa.analyses.section import Frame, Graph, Profiles, TaxonList
+from cotaxa.analyses.wording import best_supported
 from cotaxa.report.chapter import Chapter
 
 MOST_EDGES = 15_000
@@ -88,9 +89,7 @@ class TaxonIndex:
                     shown["taxon_a"], shown["taxon_b"], values, shown["q"], strict=True
                 )
             ]
-            note = layer.note
-            if len(shown) < len(layer.edges):
-                note += f" These are the {len(shown):,} best supported of {len(layer.edges):,}."
+            note = layer.note + best_supported(len(shown), len(layer.edges))
             pairs = set(map(frozenset, layer.edges[["taxon_a", "taxon_b"]].to_numpy().tolist()))
             partners = Counter(taxon for pair in pairs for taxon in pair)
             tested = None if layer.tested is None else [numbers[each] for each in layer.tested]

@@ -24,6 +24,7 @@ from cotaxa.analyses.community.composition import OTHER, grouping, in_stretches
 from cotaxa.analyses.community.result import Community
 from cotaxa.analyses.community.words import DISTANCES, MEASURES, at_depth
 from cotaxa.analyses.style import Drawing, new_figure
+from cotaxa.analyses.wording import sentence
 from cotaxa.errors import CotaxaError
 from cotaxa.tables.table import Table
 
@@ -97,7 +98,7 @@ def _diversity(result: Community) -> tuple[Figure, str]:
         dots(axes, own := values[measure].to_numpy(), codes + jitter, groups)
         boxes = {"fill": False, "showfliers": False, "color": style.INK, "linewidth": 0.8}
         sns.boxplot(x=own, y=codes, orient="h", native_scale=True, width=0.7, ax=axes, **boxes)
-        axes.set_xlabel(title[0].upper() + title[1:])
+        axes.set_xlabel(sentence(title))
     name_rows(grid[0], (style.wrapped(each, 22, 2) for each in levels))
     grid[0].set_ylabel(style.shortened(str(groups.name), 24))
     return figure, f"Each sample's diversity {at_depth(result, result.depth)}, with the quartiles."
@@ -118,7 +119,7 @@ def _course(result: Community) -> tuple[Figure, str]:
         own = result.diversity[measure].to_numpy()
         sns.lineplot(x=middles, y=own, legend=False, marker="o", markersize=4, ax=axes, **options)
         axes.set_xlabel(style.shortened(str(design.time.name), 24))
-        axes.set_ylabel(title[0].upper() + title[1:])
+        axes.set_ylabel(sentence(title))
         if len(stretches.cat.categories) == design.time.nunique() <= 5:
             name_columns(axes, stretches.cat.categories, 15, np.unique(design.time.dropna()))
     return figure, (

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
-from cotaxa.analyses.charts import intervals, name_rows
+from cotaxa.analyses.charts import intervals, name_rows, write_cells
 from cotaxa.analyses.goodness.misfit import Envelope
 from cotaxa.analyses.goodness.result import CompositionResult, ModelComparison
 from cotaxa.analyses.monte_carlo import LEVEL
@@ -24,6 +24,7 @@ from cotaxa.analyses.style import (
     new_figure,
     wrapped,
 )
+from cotaxa.analyses.wording import sentence
 from cotaxa.tables.table import Table
 
 MOST_COMPOSITIONS = 4
@@ -55,9 +56,7 @@ def _ranking(compositions: list[CompositionResult], titles: dict[str, str]) -> D
         intervals(left, gaps, BLUE, fills=np.where(ranked["tied_with_best"], BLUE, "white"))
         name_rows(left, (titles[family] for family in ranked["family"]))
         left.set(ylim=(len(ranked) - 0.5, -0.5), xlabel="Held-out score, less the best")
-        left.set_title(
-            compared.title[0].upper() + compared.title[1:], loc="left", fontweight="bold"
-        )
+        left.set_title(sentence(compared.title), loc="left", fontweight="bold")
         _aspects(right, compared, list(ranked["family"]))
     return Drawing(
         "family_ranking",
@@ -77,11 +76,8 @@ def _aspects(axes: Axes, compared: CompositionResult, families: list[str]) -> No
     )
     z = z.clip(lower=0)
     heat_map(axes, z, "Oranges", PowerNorm(0.7, 0, 30), "white")
-    for (row, column), value in np.ndenumerate(z.to_numpy()):
-        if not np.isnan(value):
-            text = f"{value:.0f}" + "*" * int(p.iat[row, column] <= LEVEL)
-            ink = "white" if value > 15 else BLACK
-            axes.text(column, row, text, color=ink, ha="center", va="center")
+    texts = z.map("{:.0f}".format) + np.where(p <= LEVEL, "*", "")
+    write_cells(axes, texts.where(z.notna(), ""), z > 15)
     axes.set_xticks(range(z.shape[1]), z.columns)
     axes.set(xlabel="Misfit, in standard deviations", yticks=[], frame_on=False)
     axes.tick_params(length=0, labelsize=7, labelrotation=0)

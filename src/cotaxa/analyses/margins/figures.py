@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from textwrap import fill
 
-import numpy as np
+import pandas as pd
 import seaborn as sns
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -29,7 +29,7 @@ def draw(result: MarginComparison, table: Table) -> Iterator[Drawing]:
     if len(fitted):
         yield _densities(result, table, fitted["taxon"].tolist()[:_MOST_TAXA])
     if len(fitted) > _MOST_TAXA:
-        yield _overview(result)
+        yield _overview(fitted)
 
 
 def _densities(result: MarginComparison, table: Table, taxa: list[str]) -> Drawing:
@@ -60,8 +60,7 @@ def _densities(result: MarginComparison, table: Table, taxa: list[str]) -> Drawi
     return Drawing("margin_densities", figure, caption)
 
 
-def _overview(result: MarginComparison) -> Drawing:
-    fitted = result.fits[result.fits["best"] & ~result.fits["fallback"]]
+def _overview(fitted: pd.DataFrame) -> Drawing:
     figure = new_figure(3.0)
     ax = figure.add_subplot()
     families, counts = list(MARGIN_FAMILIES), fitted["family"].value_counts()
@@ -82,7 +81,7 @@ def _overview(result: MarginComparison) -> Drawing:
         xlabel="samples that have the taxon",
         ylabel="largest gap between cdfs",
         xlim=(0, 1.02),
-        ylim=(0, 1.1 * np.max(fitted["ks_distance"])),
+        ylim=(0, 1.1 * fitted["ks_distance"].max()),
     )
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     labels = [f"{each.title} ({counts.get(name, 0)})" for name, each in MARGIN_FAMILIES.items()]

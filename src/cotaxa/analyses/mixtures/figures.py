@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 import seaborn as sns
-from matplotlib.colors import LogNorm
+from matplotlib.colors import LogNorm, Normalize
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from cotaxa.analyses.charts import look, name_rows, ordination, panels, stacked
+from cotaxa.analyses.charts import look, name_rows, ordination, panels, stacked, write_cells
 from cotaxa.analyses.mixtures.moves import Moves
 from cotaxa.analyses.mixtures.stage import MixtureResult, equality_table
 from cotaxa.analyses.mixtures.types import CommunityTypes
@@ -25,6 +25,7 @@ from cotaxa.analyses.style import (
     new_figure,
     wrapped,
 )
+from cotaxa.analyses.wording import count
 from cotaxa.tables.table import Table
 
 HEAT_MAP_TAXA = 30
@@ -172,7 +173,7 @@ def _blocks(types: CommunityTypes, table: Table) -> Drawing:
         dot = 3 if len(ranked) <= 150 else 0.8
         axes.plot(ranked["share"], ranked["rank"], ".", color=BLUE, markersize=dot)
         axes.set(xscale="log", ylim=(len(ranked) + 1, 0))
-        axes.set_title(f"Type {number}: {blocks.ngroups} block{'s' * (blocks.ngroups > 1)}")
+        axes.set_title(f"Type {number}: {count(blocks.ngroups, 'block')}")
         axes.xaxis.set_major_formatter(PERCENT)
         if named:
             axes.set_yticks(ranked["rank"], list(table.labels[ranked["taxon"]]), fontsize=6)
@@ -199,20 +200,13 @@ def draw_moves(moves: Moves) -> Drawing:
     )
     side = min(1.2 + 0.5 * len(shares), 6)
     figure = new_figure(side, side + 1)
-    axes = sns.heatmap(
-        100 * shares,
-        vmin=0,
-        vmax=100,
-        cmap="Blues",
-        annot=steps,
-        fmt=",",
-        annot_kws={"size": 7.5},
-        square=True,
-        cbar_kws={"label": "Share of the row (%)", "shrink": 0.8},
-        ax=figure.subplots(),
-    )
-    axes.set(xlabel="Type at the next visit", ylabel="Type at this visit")
-    axes.tick_params(labelrotation=0)
+    axes = figure.subplots()
+    image = heat_map(axes, 100 * shares, "Blues", Normalize(0, 100), "white")
+    write_cells(axes, steps.map("{:,}".format).where(shares.notna(), ""), shares > 0.55, size=7.5)
+    figure.colorbar(image, ax=axes, label="Share of the row (%)", shrink=0.8)
+    axes.set_xticks(range(len(shares)), shares.columns)
+    axes.set_yticks(range(len(shares)), shares.index)
+    axes.set(xlabel="Type at the next visit", ylabel="Type at this visit", aspect=1, frame_on=False)
     caption = (
         f"Moves between types from one visit to the next, typically {moves.lag} later. Numbers "
         "count the steps. Those on the diagonal stayed in their type."

@@ -13,6 +13,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.lines import Line2D
 
 from cotaxa.analyses.lettering import text_size, wrapped
+from cotaxa.analyses.lists import series
 from cotaxa.analyses.network.curves import around, chords
 from cotaxa.analyses.network.layers import whole_layer
 from cotaxa.analyses.network.layout import evened, roles, separated
@@ -29,7 +30,7 @@ from cotaxa.analyses.style import (
     Drawing,
     new_canvas,
 )
-from cotaxa.analyses.wording import count, series
+from cotaxa.analyses.wording import count
 from cotaxa.arrays import Array, IntArray
 from cotaxa.tables.table import Table
 
@@ -74,10 +75,11 @@ def draw_network(found: Network, positions: pd.DataFrame, table: Table) -> Drawi
     foot = _legend_height(keys)
     axes = new_canvas(frame[1] + foot + 4)
     centres[:, 1] += foot
-    side = _sides(centres, nodes.index, layer)
+    ends = _ends(nodes, layer)
+    side = _sides(centres, ends)
     nodes["x"], nodes["y"] = centres[:, 0], centres[:, 1] - side * (boxes[:, 1] - across - 1) / 2
     nodes["across"] = across
-    paths = around(nodes[["x", "y"]].to_numpy(), across / 2, _ends(nodes, layer))
+    paths = around(nodes[["x", "y"]].to_numpy(), across / 2, ends)
     _draw_edges(axes, layer, paths)
     _draw_dots(axes, nodes)
     middles = centres + np.outer(side * (boxes[:, 1] - labels[:, 1]), (0, 0.5))
@@ -87,7 +89,6 @@ def draw_network(found: Network, positions: pd.DataFrame, table: Table) -> Drawi
         style: dict[str, Any] = {"size": size, "weight": weights[row], "linespacing": 1.1}
         x, y = middles[row]
         axes.text(x, y, names[row], ha="center", va="center", zorder=4, **style)
-    _legend(axes, keys)
 
     caption = (
         "Associations in all samples. A line's width is the size of the partial correlation, and a "
@@ -97,7 +98,7 @@ def draw_network(found: Network, positions: pd.DataFrame, table: Table) -> Drawi
         caption += f" Taxa without an association ({alone}) are not drawn."
     if not named.all():
         caption += f" There is room to name {named.sum()} of the {len(nodes)}, the best connected."
-    return _drawing("network", axes, caption + _cut([layer]))
+    return _finished("network", axes, keys, caption, [layer])
 
 
 def draw_side_by_side(
@@ -144,7 +145,6 @@ def draw_side_by_side(
         edges = count(len(layer.edges), "edge")
         axes.text(corner[0] + frame[0], corner[1] + frame[1] + 8, edges, size=6, ha="right")
         axes.hlines(corner[1] + frame[1] + 4, corner[0], corner[0] + frame[0], GREY, lw=0.5)
-    _legend(axes, keys)
 
     caption += " Each taxon keeps its place."
     if nodes["module"].any() or nodes["hub"].any():
@@ -157,7 +157,7 @@ def draw_side_by_side(
         caption += f" {len(numbered)} of the {len(nodes)} taxa are numbered, the best connected."
     if len(shown) < len(filled):
         caption += f" These are the largest {len(shown)} of {len(filled)}."
-    return _drawing(name, axes, caption + _cut(shown))
+    return _finished(name, axes, keys, caption, shown)
 
 
 def _on_ring(nodes: pd.DataFrame, at: pd.DataFrame, radius: float) -> pd.DataFrame:
@@ -190,12 +190,12 @@ def _nodes(found: Network, layers: Sequence[Layer], table: Table) -> pd.DataFram
     return nodes.sort_values(["hub", "degree"], ascending=False, kind="stable")
 
 
-def _sides(centres: Array, taxa: pd.Index, layer: Layer) -> Array:
+def _sides(centres: Array, ends: IntArray) -> Array:
     """1 for a name above its dot and -1 for one below: away from most of that taxon's lines."""
-    first, second = (taxa.get_indexer(pd.Index(layer.edges[end])) for end in ("taxon_a", "taxon_b"))
+    first, second = ends.T
     offsets = centres[second] - centres[first]
     rises = offsets[:, 1] / np.linalg.norm(offsets, axis=1)
-    upward = np.bincount(first, rises, len(taxa)) - np.bincount(second, rises, len(taxa))
+    upward = np.bincount(first, rises, len(centres)) - np.bincount(second, rises, len(centres))
     return np.where(upward < 0, 1.0, -1.0)
 
 
@@ -258,15 +258,11 @@ def _legend_height(keys: Sequence[Line2D]) -> float:
     return 10 + 10.5 * -(-len(keys) // 7)
 
 
-def _legend(axes: Axes, keys: Sequence[Line2D]) -> None:
+def _finished(
+    name: str, axes: Axes, keys: Sequence[Line2D], caption: str, layers: Sequence[Layer]
+) -> Drawing:
     axes.legend(handles=keys, loc="lower center", ncols=7, fontsize=7, columnspacing=1.2)
-
-
-def _cut(layers: Sequence[Layer]) -> str:
-    cut = any(len(layer.edges) > MOST_EDGES for layer in layers)
-    return f" At most the {MOST_EDGES:,} best supported edges are drawn." * cut
-
-
-def _drawing(name: str, axes: Axes, caption: str) -> Drawing:
+    if any(len(layer.edges) > MOST_EDGES for layer in layers):
+        caption += f" At most the {MOST_EDGES:,} best supported edges are drawn."
     figure: Any = axes.figure
     return Drawing(name, figure, caption)

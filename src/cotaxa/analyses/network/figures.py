@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.colors import Normalize
 from scipy.cluster.hierarchy import leaves_list, linkage
 
-from cotaxa.analyses.charts import group_legend, look, name_rows
+from cotaxa.analyses.charts import group_legend, look, name_rows, panels
 from cotaxa.analyses.lettering import legible, text_size
 from cotaxa.analyses.network.figure_network import draw_network, draw_side_by_side
 from cotaxa.analyses.network.layers import group_layers, time_layers
@@ -26,6 +26,7 @@ from cotaxa.analyses.style import (
     new_figure,
     shortened,
 )
+from cotaxa.analyses.wording import best_supported
 from cotaxa.arrays import Array
 from cotaxa.tables.table import Table
 
@@ -131,8 +132,7 @@ def _differences(differences: pd.DataFrame, table: Table) -> Drawing:
     axes.set_xlabel("Partial correlation")
     group_legend(figure, names, linestyle="")
     caption = "Pairs of taxa whose partial correlation differs between two groups."
-    if len(rows) < len(differences):
-        caption += f" These are the {len(rows)} best supported of {len(differences):,}."
+    caption += best_supported(len(rows), len(differences))
     return Drawing("network_differences", figure, caption)
 
 
@@ -140,8 +140,8 @@ def _gradients(found: Network, table: Table) -> Drawing:
     names = found.loadings.columns[:MOST_GRADIENTS]
     best = found.agreements[found.agreements["best"]].set_index("structure")
     figure = new_figure(0.5 + 1.9 * len(names))
-    panels = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
-    for axes, name in zip(panels, names, strict=True):
+    grid = panels(figure, len(names), 1, sharex=True)
+    for axes, name in zip(grid, names, strict=True):
         loadings = found.loadings[name]
         shown = loadings[loadings.abs().nlargest(LOADED_TAXA).index].sort_values(ascending=False)
         axes.barh(np.arange(len(shown)), shown, color=np.where(shown > 0, RED, BLUE))
@@ -152,7 +152,7 @@ def _gradients(found: Network, table: Table) -> Drawing:
             column, agreement = best.loc[name, ["column", "agreement"]]
             title += f": R² {agreement:.2f} with {shortened(str(column))}"
         axes.set_title(title, loc="left")
-    panels[-1].set(xlim=(-1, 1), xlabel="Loading: the taxon's correlation with the gradient")
+    grid[-1].set(xlim=(-1, 1), xlabel="Loading: the taxon's correlation with the gradient")
     caption = "The taxa that follow each hidden gradient most closely. Its direction is arbitrary."
     if len(names) < found.loadings.shape[1]:
         caption += f" These are the first {len(names)} gradients of {found.loadings.shape[1]}."

@@ -9,7 +9,7 @@ from cotaxa.analyses.labelled import TAXON_COLUMNS
 from cotaxa.analyses.network.result import Network, TimeSeries
 from cotaxa.analyses.prose import Prose
 from cotaxa.analyses.section import Listing
-from cotaxa.analyses.wording import signed
+from cotaxa.analyses.wording import percent, signed
 from cotaxa.study.times import duration
 from cotaxa.tables.table import Table
 
@@ -132,7 +132,3 @@ def lag_in_words(series: TimeSeries) -> str:
 def whose(series: TimeSeries) -> str:
     """What the network `within` is within."""
     return "subjects" if series.subjects > 1 else "the series"
-
-
-def percent(share: float) -> str:
-    return f"{share * 100:g}%"

@@ -8,14 +8,8 @@ import pandas as pd
 from cotaxa.analyses.charts import group_legend, intervals, look, name_rows, panels
 from cotaxa.analyses.network.result import Network, TimeSeries
 from cotaxa.analyses.network.wording import lag_in_words, named_first
-from cotaxa.analyses.style import (
-    BLUE,
-    RED,
-    Drawing,
-    new_figure,
-    shortened,
-    wrapped,
-)
+from cotaxa.analyses.style import BLUE, RED, Drawing, new_figure, shortened, wrapped
+from cotaxa.analyses.wording import best_supported, percent
 from cotaxa.tables.table import Table
 
 MOST_LAGGED = 20
@@ -51,9 +45,7 @@ def _lagged(series: TimeSeries, table: Table) -> Drawing:
         f"{lag_in_words(series)} later, beyond that taxon's own past. An arrow shows the order in "
         "time, not a cause."
     )
-    if len(rows) < len(selected):
-        caption += f" These are the {len(rows)} best supported of {len(selected):,}."
-    return Drawing("network_lagged", figure, caption)
+    return Drawing("network_lagged", figure, caption + best_supported(len(rows), len(selected)))
 
 
 def _trajectories(series: TimeSeries, abundant: pd.Index, table: Table) -> Drawing:
@@ -71,7 +63,7 @@ def _trajectories(series: TimeSeries, abundant: pd.Index, table: Table) -> Drawi
                 axes.fill_between(*band, color=looks["color"], alpha=0.18, linewidth=0)
         axes.set_title(wrapped(table.labels[taxon], 30), fontsize=7.5)
         axes.set_ylim(bottom=0)
-        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+        axes.yaxis.set_major_formatter(lambda share, _: percent(share))
         axes.tick_params(labelsize=7)
     unit = f" ({series.unit}s)" * (series.unit not in series.column.lower())
     figure.supxlabel(shortened(series.column) + unit, fontsize=9)
