@@ -140,6 +140,15 @@ def test_refitting_own_draws_gives_nearly_the_same_model(twins_counts):
     assert (second == 0).mean() == pytest.approx((first == 0).mean(), abs=0.006)
 
 
+def test_a_refit_without_the_covariates_has_no_fewer_gradients():
+    counts = logistic_normal(300, 1000, 1, taxa=24)
+    arms = pd.DataFrame({"arm": np.tile(["a", "b"], 150)})
+    shown = LatentCopula.fit(counts).gradients
+    refits = (LatentCopula.fit(counts, arms, gradients=k).refit(counts) for k in (0, shown + 2))
+    assert shown > 0
+    assert [each.gradients for each in refits] == [shown, shown + 2]
+
+
 def test_draws_are_independent_of_each_other():
     """The mean of a table varies as the mean of independent samples does."""
     model = LatentCopula.fit(logistic_normal(200, 1000, 1))

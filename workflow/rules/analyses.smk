@@ -49,10 +49,10 @@ rule tests:
         log_of("tests"),
     conda:
         "../../envs/cotaxa.yaml"
-    threads: WORKLOADS["refitting"].threads
+    threads: WORKLOADS["resampling"].threads
     resources:
-        mem_mb=WORKLOADS["refitting"].mem_mb,
-        runtime=WORKLOADS["refitting"].runtime,
+        mem_mb=WORKLOADS["resampling"].mem_mb,
+        runtime=WORKLOADS["resampling"].runtime,
     params:
         dataset=settings,
     script:

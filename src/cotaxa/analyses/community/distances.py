@@ -53,7 +53,11 @@ def times(matrix: Gower, columns: Array) -> Array:
 
 
 def quadratic_forms(matrix: Gower, columns: Array) -> Array:
-    """x' G x for each column x. One triangle of G holds it all, and takes half the time."""
+    """x' G x for each column x. One triangle of G holds it all, and takes half the time.
+
+    >>> quadratic_forms(np.array([[2, 1], [1, 3]], np.float32), np.array([[1, 1], [0, -2]]))
+    array([ 2., 10.])
+    """
     rows = np.ascontiguousarray(columns, dtype=np.float32).T
     halves = strmm(2.0, matrix.T, rows, side=1) - rows * matrix.diagonal()
     return np.asarray(np.einsum("ij,ij->i", halves, rows, dtype=np.float64))
