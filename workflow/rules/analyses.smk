@@ -49,10 +49,10 @@ rule tests:
         log_of("tests"),
     conda:
         "../../envs/cotaxa.yaml"
-    threads: WORKLOADS["resampling"].threads
+    threads: WORKLOADS["refitting"].threads
     resources:
-        mem_mb=WORKLOADS["resampling"].mem_mb,
-        runtime=WORKLOADS["resampling"].runtime,
+        mem_mb=WORKLOADS["refitting"].mem_mb,
+        runtime=WORKLOADS["refitting"].runtime,
     params:
         dataset=settings,
     script:

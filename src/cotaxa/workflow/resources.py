@@ -17,10 +17,11 @@ class Workload:
     megabytes_per_mb: float
     """Memory for each MB of input, and for each thread."""
     minutes_per_mb: float
+    least_threads: int = 1
+    """Each worker costs seconds of imports, so a small table gets several only for long work."""
 
     def threads(self, wildcards: Any, input: Iterable[str]) -> int:
-        """Each worker costs seconds of imports, which a small table would not repay."""
-        return min(16, 1 + int(_megabytes(input)))
+        return min(16, self.least_threads + int(_megabytes(input)))
 
     def mem_mb(self, wildcards: Any, input: Iterable[str], threads: int, attempt: int) -> int:
         each = 300 + self.megabytes_per_mb * _megabytes(input)
@@ -35,6 +36,7 @@ WORKLOADS = {
     "light": Workload(megabytes_per_mb=35, minutes_per_mb=0.5),
     "fitting": Workload(megabytes_per_mb=35, minutes_per_mb=0.5),
     "resampling": Workload(megabytes_per_mb=20, minutes_per_mb=2),
+    "refitting": Workload(megabytes_per_mb=20, minutes_per_mb=2, least_threads=4),
 }
 
 
