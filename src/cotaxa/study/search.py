@@ -1,7 +1,5 @@
 """The one search for structure that was not declared: by evidence, and never by a name."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 
@@ -9,6 +7,7 @@ from cotaxa.arrays import Array, IntArray
 from cotaxa.study.checks import Finding, Role
 from cotaxa.study.design import Design
 from cotaxa.study.likeness import Strata, commonest, members, orthonormal
+from cotaxa.study.numbering import starts_again
 from cotaxa.study.spans import Codes, arms_of, as_codes, declared_columns, span_of
 from cotaxa.study.subjects import crossing, is_nested, numbered
 
@@ -23,11 +22,6 @@ FEWEST_ON_A_SCALE = 8
 FEWEST_TO_RESPOND = 6
 """So many subjects can show how much their responses vary."""
 NEARLY_ALL = 0.95
-SAME_THROUGHOUT = 0.01
-"""The p-value below which a label has been shown to mean the same in several arms."""
-ALIKE_WITHIN = 0.05
-FULL = 0.8
-"""Numbers that start again fill at least this share of the table of numbers by cages."""
 _LEVEL: tuple[Role, str] = ("level", "")
 
 
@@ -60,7 +54,7 @@ def search(profiles: Array, terms: Array, design: Design, metadata: pd.DataFrame
                 cells = crossing(labels, own)
                 fits = all(is_nested(cells, each) or is_nested(each, cells) for each in levels)
                 is_better = fits and strata.likeness(cells).gain > plain[best].gain
-                if is_better and _starts_again(labels, own, profiles, terms):
+                if is_better and starts_again(labels, own, profiles, terms):
                     (role, follows), within, labels = _LEVEL, arm, cells
                     break
         found.append(Finding(name, role, within, follows, plain[best].share))
@@ -142,41 +136,3 @@ def _replicates(own: Codes, design: Design) -> bool:
             if held is not None and np.mean(np.bincount(held, minlength=arm.max() + 1) > 1) > 1 / 2:
                 return True
     return False
-
-
-def renumbered(profiles: Array, terms: Array, design: Design) -> Iterator[Finding]:
-    """The declared levels whose labels start again in each arm, or in each of another level.
-
-    Subjects that are numbered again must be told from those of a crossover.
-    """
-    levels = {str(name): numbered(own) for name, own in design.clusters.items()}
-    for name in levels:
-        for arm, own in arms_of(design).items():
-            if _starts_again(levels[name], own, profiles, terms):
-                levels[name] = crossing(levels[name], own)
-                yield Finding(name, "renumbered", arm)
-    for name in sorted(levels, key=lambda name: levels[name].max()):
-        for other, own in levels.items():
-            cells, pairs = crossing(levels[name], own), (levels[name].max() + 1) * (own.max() + 1)
-            is_grid = design.time is None and cells.max() + 1 == cells.size >= FULL * pairs
-            test = _may_start_again if is_grid else _starts_again  # single samples have no likeness
-            if test(levels[name], own, profiles, terms):
-                levels[name] = cells
-                yield Finding(name, "renumbered", other)
-
-
-def _starts_again(labels: IntArray, outer: IntArray, profiles: Array, terms: Array) -> bool:
-    """Whether a label's samples are alike in one `outer` group, and not from one to another."""
-    if not _may_start_again(labels, outer, profiles, terms):
-        return False
-    strata = Strata(profiles, terms, [outer])
-    apart = strata.likeness(crossing(labels, outer))
-    return apart.p < ALIKE_WITHIN and apart.gain > strata.likeness(labels).gain
-
-
-def _may_start_again(labels: IntArray, outer: IntArray, profiles: Array, terms: Array) -> bool:
-    """Whether most labels recur in several `outer` groups, with no sign of being the same."""
-    cells = crossing(labels, outer)
-    if cells.max() - labels.max() < (labels.max() + 1) / 2 or is_nested(outer, labels):
-        return False
-    return Strata(profiles, terms, [cells, outer]).likeness(labels).p >= SAME_THROUGHOUT

@@ -11,8 +11,9 @@ from cotaxa.study.checks import UNMARKED, Finding
 from cotaxa.study.columns import as_categories, as_labels
 from cotaxa.study.design import Design
 from cotaxa.study.likeness import Strata
+from cotaxa.study.numbering import renumbered
 from cotaxa.study.profiles import nearness, profiles_of
-from cotaxa.study.search import renumbered, search
+from cotaxa.study.search import search
 from cotaxa.study.spans import as_codes, declared_terms
 from cotaxa.study.subjects import crossing, is_nested, n_clusters, numbered
 from cotaxa.tables.table import Table

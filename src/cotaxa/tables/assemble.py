@@ -20,8 +20,9 @@ from cotaxa.tables.notes import Note, Removal
 from cotaxa.tables.orientation import are_shares
 from cotaxa.tables.raw import RawTable
 from cotaxa.tables.stacked import unstack
+from cotaxa.tables.subtotals import without_subtotals
 from cotaxa.tables.table import Table
-from cotaxa.tables.totals import without_subtotals, without_totals
+from cotaxa.tables.totals import without_totals
 from cotaxa.tables.transforms import refuse_transformed
 
 

@@ -53,7 +53,7 @@ def times(matrix: Gower, columns: Array) -> Array:
 
 
 def quadratic_forms(matrix: Gower, columns: Array) -> Array:
-    """x' G x for each column x. One triangle of G holds it all, and takes half the time.
+    """x' G x for each column x. One triangle of G holds it all, in half the products.
 
     >>> quadratic_forms(np.array([[2, 1], [1, 3]], np.float32), np.array([[1, 1], [0, -2]]))
     array([ 2., 10.])

@@ -14,7 +14,7 @@ from cotaxa.errors import CotaxaError
 from cotaxa.latent.whitening import indicators
 from cotaxa.study.columns import as_labels, is_curve, parse
 from cotaxa.study.design import Design
-from cotaxa.study.subjects import number_subjects
+from cotaxa.study.subjects import numbered
 
 DEPTH = "sequencing depth"
 TOGETHER = "gradients together"
@@ -47,7 +47,7 @@ def regression(y: Array, x: Array, subjects: IntArray) -> ColumnRegression:
     if not (x.size and y.size) or chance >= 1:
         return ColumnRegression(0.0, 1.0, x.shape[1])
     squares = np.linalg.svd(x.T @ y, compute_uv=False) ** 2
-    members = indicators(number_subjects(subjects, len(subjects)))
+    members = indicators(numbered(subjects))
     others = (np.bincount(subjects) ** 2).sum() / len(subjects) - 1
     excess_x, excess_y = (np.maximum(((members @ u) ** 2).sum(axis=0) - 1, 0) for u in (x, y))
     effect = 1 + (excess_x.mean() * excess_y.mean() / others if others else 0)

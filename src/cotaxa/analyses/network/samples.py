@@ -14,7 +14,7 @@ from cotaxa.latent.scores import latent_scores
 from cotaxa.latent.time.visits import Visits, series_of
 from cotaxa.study.columns import is_curve, regressors
 from cotaxa.study.design import Design
-from cotaxa.study.subjects import number_subjects
+from cotaxa.study.subjects import numbered
 
 PURPOSE = "A network"
 FEWEST_GROUP_SAMPLES = 20
@@ -132,7 +132,7 @@ def one_group(every: Observations, name: str, taxa: pd.Index) -> Observations:
 
 def levels_of(design: Design) -> tuple[IntArray, ...]:
     """Each sample's cluster at each level of grouping, the finest first."""
-    levels = [number_subjects(level, len(level)) for _, level in design.clusters.items()]
+    levels = [numbered(level) for _, level in design.clusters.items()]
     return tuple(reversed(levels))
 
 
