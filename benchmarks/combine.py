@@ -1,30 +1,21 @@
-"""Combining real cohorts: false finds under shuffled labels, and signs in a cohort left out.
+"""Combining real cohorts: false finds under shuffled labels, and signs in a cohort left out."""
 
-    uv run python -m benchmarks.combine COHORTS
-
-COHORTS has a folder `<panel>-<cohort>` for each, with `table.tsv.gz` and `metadata.tsv`, whose
-`group` is `case` or `control`.
-"""
-
-import sys
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import cotaxa
 from benchmarks.measure import show
+from benchmarks.real_data import cohorts
 from cotaxa.analyses.effects.result import Effects
 
 SHUFFLES = 20
 
 
-def cohort(folder: Path) -> tuple[pd.DataFrame, pd.Series]:
-    counts = pd.read_csv(folder / "table.tsv.gz", sep="\t", index_col=0)
-    group = pd.read_csv(folder / "metadata.tsv", sep="\t", index_col=0)["group"].dropna()
-    counts = counts.loc[group.index].loc[lambda each: each.sum(axis=1) >= 500]
-    return counts.loc[:, (counts > 0).mean() >= 0.05], group[counts.index]
+def grouped(counts: pd.DataFrame, group: pd.Series) -> tuple[pd.DataFrame, pd.Series]:
+    counts = counts[group.notna()]
+    return counts.loc[:, (counts > 0).mean() >= 0.05], group.dropna()
 
 
 def estimates(result: Effects | pd.DataFrame) -> pd.Series:
@@ -54,16 +45,15 @@ def left_out(found: dict[str, Effects]) -> list[float]:
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    folders = sorted(Path(*sys.argv[1:2] or ["../shared/data/cohorts"]).glob("*-*"))
-    rng, rows = np.random.default_rng(0), []
-    for panel in dict.fromkeys(each.name.partition("-")[0] for each in folders):
-        cohorts = {each.name: cohort(each) for each in folders if each.name.startswith(panel)}
-        found = {name: cotaxa.effects(x, group=group) for name, (x, group) in cohorts.items()}
+    every, rng, rows = cohorts(), np.random.default_rng(0), []
+    for panel in dict.fromkeys(name.partition("-")[0] for name in every):
+        own = {name: grouped(*each) for name, each in every.items() if name.startswith(panel)}
+        found = {name: cotaxa.effects(x, group=group) for name, (x, group) in own.items()}
         table, false, alone = cotaxa.combine(found).table, [], []
         for number in range(SHUFFLES):
             nulls = {
                 name: cotaxa.effects(x, group=rng.permutation(group.to_numpy()))
-                for name, (x, group) in cohorts.items()
+                for name, (x, group) in own.items()
             }
             false.append(cotaxa.combine(nulls).table["selected"].sum())
             real = list(found)[number % len(found)]

@@ -1,8 +1,6 @@
 """The community's tests on real nulls and planted changes, and against vegan's `adonis2`.
 
-    uv run python -m benchmarks.community STUDIES [levels] [vegan] [memory]
-
-STUDIES has a folder for each real study, with `table.tsv.gz` and `metadata.tsv`.
+Name parts to run only those: `python -m benchmarks.community levels vegan memory`.
 """
 
 import argparse
@@ -12,13 +10,13 @@ import sys
 import warnings
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from benchmarks import real_data
 from benchmarks.measure import command_cost, cpu_seconds, show
 from benchmarks.r_mixtures import install
 from cotaxa import community
@@ -42,18 +40,13 @@ cotaxa.community(counts, group=np.arange(20_000) // 4 % 2, subject=np.arange(20_
 
 
 @cache
-def study(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
-    counts, about = (
-        pd.read_csv(folder / name, sep="\t", index_col=0)
-        for name in ("table.tsv.gz", "metadata.tsv")
-    )
-    counts = counts[counts.sum(axis=1) >= 1000]
-    return counts, about.loc[counts.index]
+def study(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    return real_data.study(name, 1000)
 
 
-def dealt(folder: Path, unit: str | None, sizes: tuple[int, int], rng: Rng) -> Case:
+def dealt(name: str, unit: str | None, sizes: tuple[int, int], rng: Rng) -> Case:
     """So many whole units in each of two random arms."""
-    counts, about = study(folder)
+    counts, about = study(name)
     units = about[unit] if unit else about.index.to_series()
     chosen = rng.permutation(np.array(units.unique()))[: sum(sizes)]
     rows = units.isin(chosen)
@@ -65,26 +58,26 @@ def thinned(counts: pd.DataFrame, rows: pd.Series, kept: Any, rng: Rng) -> pd.Da
     return pd.DataFrame(rng.binomial(counts, shares), counts.index, counts.columns)
 
 
-def designs(studies: Path) -> dict[str, Callable[[Rng], Case]]:
+def designs() -> dict[str, Callable[[Rng], Case]]:
     def plain(name: str, unit: str | None, *sizes: int, **parts: Any) -> Callable[[Rng], Case]:
         def case(rng: Rng) -> Case:
-            counts, arm, more = dealt(studies / name, unit, (sizes[0], sizes[1]), rng)
+            counts, arm, more = dealt(name, unit, (sizes[0], sizes[1]), rng)
             return counts, arm, {role: more["about"][columns] for role, columns in parts.items()}
 
         return case
 
     def shallow(rng: Rng) -> Case:
-        counts, arm, _ = dealt(studies / "baxter-otus", None, (40, 40), rng)
+        counts, arm, _ = dealt("baxter-otus", None, (40, 40), rng)
         return thinned(counts, arm, 0.1, rng), arm, {}
 
     def confounded(rng: Rng) -> Case:
-        counts, _, more = dealt(studies / "central-park-soil", None, (40, 40), rng)
+        counts, _, more = dealt("central-park-soil", None, (40, 40), rng)
         ph = more["about"]["ph"]
         return counts, ph + rng.normal(0, ph.std(), len(ph)) > ph.mean(), {"covariates": ph}
 
     def within(name: str, unit: str, count: int) -> Callable[[Rng], Case]:
         def case(rng: Rng) -> Case:
-            counts, _, more = dealt(studies / name, unit, (count, 0), rng)
+            counts, _, more = dealt(name, unit, (count, 0), rng)
             arm = pd.Series(rng.random(len(counts)) < 0.5, counts.index)
             return counts, arm, {"subject": more["about"][unit]}
 
@@ -119,10 +112,10 @@ def rejections(
     return [tests["p"] <= 0.05, tests["dispersion_p"] <= 0.05, *by_measure]
 
 
-def levels(studies: Path, repeats: int) -> None:
+def levels(repeats: int) -> None:
     """For power, a random fifth of the taxa lose nine tenths of their reads in one arm."""
     rows = []
-    for name, case in designs(studies).items():
+    for name, case in designs().items():
         rng, nulls, planted = np.random.default_rng(0), [], []
         for number in range(repeats):
             counts, arm, design = case(rng)
@@ -138,9 +131,9 @@ def levels(studies: Path, repeats: int) -> None:
     show(f"Rejected at 5%, of {repeats} real nulls", pd.DataFrame(rows, columns=columns))
 
 
-def vegan(studies: Path) -> None:
+def vegan() -> None:
     install("vegan", "r-cran-vegan")
-    counts, about = study(studies / "twins-uk")
+    counts, about = study("twins-uk")
     about = about[["zygosity", "age"]].dropna()
     counts, rows = counts.loc[about.index], []
     for columns in (["zygosity"], ["zygosity", "age"]):
@@ -165,15 +158,14 @@ def vegan(studies: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("studies", type=Path, nargs="?", default=Path("../shared/data/studies"))
     parser.add_argument("parts", nargs="*", default=["levels", "vegan", "memory"])
     parser.add_argument("--repeats", type=int, default=400)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     if "levels" in options.parts:
-        levels(options.studies, options.repeats)
+        levels(options.repeats)
     if "vegan" in options.parts:
-        vegan(options.studies)
+        vegan()
     if "memory" in options.parts:
         print("20,000 x 500:", command_cost([sys.executable, "-c", LARGE]))
 

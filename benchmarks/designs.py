@@ -1,23 +1,20 @@
 """What settling a design finds: in real samples with planted structure, and in a large study."""
 
 import argparse
-import os
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 import cotaxa
-from benchmarks.measure import ROOT, cpu_seconds, show
+from benchmarks.measure import cpu_seconds, show
+from benchmarks.real_data import STUDIES
 from cotaxa.analyses.arguments import as_dataset
 from cotaxa.study.checks import CheckWarning
 from cotaxa.study.design import Design
 from cotaxa.tables.filters import apply_filters
 from cotaxa.tables.table import Table
-
-STUDIES = Path(os.environ.get("STUDIES", ROOT / "../shared/data/studies"))
 
 
 def study(name: str) -> Table:

@@ -1,39 +1,13 @@
 """Real samples, split at random into arms, with changes implanted by thinning their reads."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.measure import ROOT, paper_counts
-
-STUDIES = Path(os.environ.get("STUDIES", ROOT / "../shared/data/studies"))
-"""A folder for each study, with `table.tsv.gz` (samples in rows) and `metadata.tsv`."""
-
-
-def study(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    counts, metadata = (
-        pd.read_csv(STUDIES / name / file, sep="\t", index_col=0)
-        for file in ("table.tsv.gz", "metadata.tsv")
-    )
-    return counts, metadata.loc[counts.index]
-
-
-def cohorts() -> dict[str, tuple[pd.DataFrame, pd.Series]]:
-    """The samples of at least 500 reads, and who is a case, in `$STUDIES/../cohorts/PANEL-NAME`."""
-    found = {}
-    for folder in sorted((STUDIES.parent / "cohorts").glob("*-*")):
-        counts, metadata = study(f"../cohorts/{folder.name}")
-        kept = metadata["group"].notna() & (counts.sum(axis=1) >= 500)
-        found[folder.name] = counts[kept], metadata["group"][kept] == "case"
-    return found
-
-
-def commonest(counts: pd.DataFrame, taxa: int = 100) -> pd.DataFrame:
-    return counts[(counts > 0).mean().sort_values(ascending=False, kind="stable").index[:taxa]]
+from benchmarks.measure import paper_counts
+from benchmarks.real_data import study
 
 
 def populations() -> dict[str, pd.DataFrame]:

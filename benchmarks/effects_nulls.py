@@ -9,8 +9,9 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import cotaxa
-from benchmarks.effects_designs import cohorts, commonest, populations, study
+from benchmarks.effects_designs import populations
 from benchmarks.measure import show
+from benchmarks.real_data import cases_and_controls, commonest, study
 from cotaxa.analyses.effects.result import Effects
 from cotaxa.arrays import Array
 from cotaxa.seeds import rng_for
@@ -38,7 +39,7 @@ def has_find(found: Effects) -> bool:
 
 def shuffled(repeats: int) -> Iterator[dict[str, object]]:
     """Beyond 300 taxa, random people of several cohorts stand side by side as one sample."""
-    tables = [counts for counts, _ in cohorts().values()]
+    tables = [counts for counts, _ in cases_and_controls().values()]
     for first, second, taxa in SIZES:
         finds, size = [], first + second
         for number in range(repeats // (1 + 3 * (taxa > 300))):

@@ -9,8 +9,9 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 from benchmarks.effects import METHODS
-from benchmarks.effects_designs import Trial, cohorts
+from benchmarks.effects_designs import Trial
 from benchmarks.measure import show
+from benchmarks.real_data import cases_and_controls
 
 Finder = Callable[[pd.DataFrame, pd.Series], pd.Series]
 """From a table and its cases to the sign of each selected taxon."""
@@ -46,7 +47,7 @@ def by_method(name: str) -> Finder:
 
 def measure(find: Finder) -> dict[str, float]:
     """A finding is confirmed if the others' rank tests, pooled by Stouffer's rule, agree."""
-    every, rng = cohorts(), np.random.default_rng(0)
+    every, rng = cases_and_controls(), np.random.default_rng(0)
     z = pd.DataFrame({name: rank_test(*each) for name, each in every.items()})
     sizes = pd.Series({name: case.sum() * (~case).mean() for name, (_, case) in every.items()})
     agreements, overlaps = [], []

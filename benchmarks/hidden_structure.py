@@ -1,8 +1,7 @@
 """`cotaxa.network` under batches, gradients and repeats that nobody declares.
 
-`python -m benchmarks.hidden_structure [--studies DIR] [--seed N] [--effort X] [WORD ...]`. Each
-folder of DIR holds a real `table.tsv.gz`, with samples in rows, and a `metadata.tsv`. `STRATA`,
-`SERIES` and `COHORTS` say which columns are used.
+`python -m benchmarks.hidden_structure [--seed N] [--effort X] [WORD ...]`. `STRATA`, `SERIES` and
+`COHORTS` say which columns of the real studies are used.
 """
 
 from collections.abc import Callable
@@ -13,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from benchmarks import measure
+from benchmarks import measure, real_data
 from benchmarks.communities import Community, Truth, score
 from benchmarks.networks import Scenarios, Trial, arguments, run
 from cotaxa.analyses.network.estimate import network
@@ -141,7 +140,7 @@ def swapped_subjects(folder: Path, declared: bool, rng: np.random.Generator) -> 
     return _scored(np.column_stack(swapped), depths, np.zeros((shares.shape[1],) * 2), rng, subject)
 
 
-def scenarios(studies: Path | None) -> Scenarios:
+def scenarios() -> Scenarios:
     trials: Scenarios = {
         name: (40, partial(simulated, structure, Community()))
         for name, structure in STRUCTURES.items()
@@ -157,7 +156,7 @@ def scenarios(studies: Path | None) -> Scenarios:
     def real(trial: Callable[[np.random.Generator], dict[str, float]]) -> tuple[int, Trial]:
         return 8, lambda _, rng: trial(rng)
 
-    for folder in sorted(studies.glob("*/")) if studies else ():
+    for folder in sorted(real_data.STUDIES.glob("*/")):
         if folder.name in STRATA:
             trials[f"{folder.name}: planted"] = real(partial(within_strata, folder, "random"))
             trials[f"{folder.name}: shuffled"] = real(partial(within_strata, folder, "none"))
@@ -178,14 +177,14 @@ def _standard(latent: Array) -> Array:
 @cache
 def _study(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Without its shallowest samples. Proportions become counts at a depth of 100,000."""
-    table = pd.read_csv(min(folder.glob("*.tsv.gz")), sep="\t", index_col=0)
+    table, metadata = real_data.study(folder)
     table = (table * 1e5).round() if table.max(axis=None) <= 1 else table
     table = table[table.sum(axis=1) >= table.sum(axis=1).median() / 5]
-    return table, pd.read_csv(folder / "metadata.tsv", sep="\t", index_col=0).loc[table.index]
+    return table, metadata.loc[table.index]
 
 
 def _commonest(table: pd.DataFrame) -> tuple[Array, IntArray]:
-    counts = table[(table > 0).mean().nlargest(TAXA).index].to_numpy(np.int64)
+    counts = real_data.commonest(table, TAXA).to_numpy(np.int64)
     depths = counts.sum(axis=1)
     return counts / np.maximum(depths, 1)[:, None], depths
 
@@ -204,10 +203,8 @@ def _scored(
 
 
 def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--studies", type=Path)
-    given = parser.parse_args()
-    rows = run(scenarios(given.studies), given.words, given.seed, given.effort)
+    given = arguments(__doc__).parse_args()
+    rows = run(scenarios(), given.words, given.seed, given.effort)
     rows["false_share"] = rows["false_edges"] / rows["edges"].clip(lower=1e-9)
     measure.show("Means over tables, with the false share pooled", rows)
 

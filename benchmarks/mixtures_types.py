@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measure import paper_counts, show
+from benchmarks.real_data import commonest, study
 from cotaxa.analyses.mixtures.types import find_types
 from cotaxa.arrays import Array, IntArray
 from cotaxa.families.composition import closure
@@ -34,6 +35,18 @@ def continuum(shape: str, rng: np.random.Generator) -> World:
     return sequenced(logs + added[shape], rng), None
 
 
+def plane(rng: np.random.Generator) -> World:
+    """Two evenly sampled gradients, on which each taxon has a niche."""
+    logs = rng.normal(rng.normal(0, 1.5, TAXA), 1, (200, TAXA))
+    places, niches = rng.uniform(-1.7, 1.7, (200, 1, 2)), rng.uniform(-2, 2, (TAXA, 2))
+    return sequenced(logs - ((places - niches) ** 2).sum(axis=2) / 0.8, rng), None
+
+
+def soils(rng: np.random.Generator) -> World:
+    """250 real samples along a gradient of pH, with their 80 commonest taxa."""
+    return rng.permutation(commonest(study("central-park-soil")[0], 80).to_numpy())[:250], None
+
+
 def habitats(count: int, abundant: bool, rng: np.random.Generator) -> World:
     """Real samples, whose columns are permuted anew in each habitat."""
     paper = paper_counts().to_numpy()
@@ -54,6 +67,8 @@ def repeats(people: int, types: int, rng: np.random.Generator) -> World:
 
 WORLDS: dict[str, Callable[[np.random.Generator], World]] = {
     **{f"continuum: {s}": partial(continuum, s) for s in SHAPES},
+    "continuum: plane": plane,
+    "continuum: soils": soils,
     **{f"{n} habitats, abundant taxa": partial(habitats, n, True) for n in (2, 3, 4)},
     **{f"{n} habitats, first taxa": partial(habitats, n, False) for n in (2, 3, 4)},
     **{f"{n} people, {k} types": partial(repeats, n, k) for n, k in [(12, 1), (12, 2), (30, 2)]},

@@ -1,30 +1,14 @@
-"""How many of one real cohort's edges the other cohorts of its panel confirm.
-
-`python -m benchmarks.networks_replication [DIR]`. Each folder in DIR is named PANEL-COHORT, and
-holds a `table.tsv.gz` of the panel's genera and a `metadata.tsv` with a `group`.
-"""
-
-import sys
-from pathlib import Path
+"""How many of one real cohort's edges the other cohorts of its panel confirm."""
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 import cotaxa
-from benchmarks.effects_designs import STUDIES
 from benchmarks.measure import show
+from benchmarks.real_data import cohorts
 
 Cohort = tuple[pd.DataFrame, pd.Series]
-
-
-def read(folder: Path) -> Cohort:
-    counts, about = (
-        pd.read_csv(folder / name, sep="\t", index_col=0)
-        for name in ("table.tsv.gz", "metadata.tsv")
-    )
-    counts = counts[counts.sum(axis=1) >= 500]
-    return counts, about["group"].loc[counts.index]
 
 
 def judge(others: list[Cohort], taxa: pd.Index) -> pd.DataFrame:
@@ -50,9 +34,9 @@ def signed_edges(counts: pd.DataFrame) -> set[tuple[str, str, float]]:
     return set(zip(edges["taxon_a"], edges["taxon_b"], np.sign(edges["z"]), strict=True))
 
 
-def replication(folder: Path) -> pd.DataFrame:
+def replication() -> pd.DataFrame:
     """A row for each cohort of 100 people, cut to the 100 commonest genera that the others have."""
-    every, rng = {p.name: read(p) for p in sorted(folder.glob("*/"))}, np.random.default_rng(0)
+    every, rng = cohorts(), np.random.default_rng(0)
     rows = []
     for name, (counts, _) in every.items():
         panel = name.partition("-")[0]
@@ -70,5 +54,5 @@ def replication(folder: Path) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    found = replication(Path(sys.argv[1]) if sys.argv[1:] else STUDIES.parent / "cohorts")
+    found = replication()
     show(f"{found['confirmed'].sum()} of {found['edges'].sum()} edges are confirmed", found)

@@ -1,26 +1,36 @@
 """Whether a classifier can tell simulated samples from real ones, and what a fit costs.
 
-Run as `python -m benchmarks.realism [--splits N] [--seed S] [--pooled TABLE...]`.
+Run as `python -m benchmarks.realism [--splits N] [--seed S]`.
 """
 
 import argparse
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 from scipy.special import entr, ndtr, ndtri
-from scipy.stats import ks_2samp
+from scipy.stats import ks_2samp, zscore
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from benchmarks.measure import cpu_seconds, paper_counts, show, twins_counts
-from cotaxa import DirichletMultinomial, LatentCopula, network, read_table
+from benchmarks.real_data import cohorts, commonest, study
+from cotaxa import DirichletMultinomial, LatentCopula, network
 from cotaxa.arrays import Array, IntArray
 from cotaxa.families.composition import closure
+from cotaxa.latent.simulation.copula import covariance_of_repeats
 from cotaxa.seeds import rng_for
+
+COVARIATES = {
+    "baxter-otus": ["diagnosis", "sex"],
+    "central-park-soil": ["ph", "moisture"],
+    "ecam": ["month", "delivery"],
+    "twins-uk": ["age"],
+    "vandeputte": ["diagnosis"],
+}
 
 Simulator = Callable[[IntArray, int, np.random.Generator], IntArray]
 """From training counts, a number of samples and a stream, to new counts."""
@@ -127,6 +137,58 @@ def edges_found_again(counts: pd.DataFrame, seed: int) -> dict[str, int]:
     return {"real": len(real), "found_again": again, "in_draw": len(new)}
 
 
+def pools(rng: np.random.Generator) -> dict[str, IntArray]:
+    """566 random samples and the 100 commonest taxa of pooled studies and sites."""
+    body, about = study("hmp-v35", 1000)
+    stool = [counts for name, (counts, _) in cohorts().items() if name.startswith("crc")]
+    pooled = {
+        "The cohorts of colorectal cancer": pd.concat(stool).fillna(0),
+        "All body sites": body,
+        "The oral sites": body[about["area"].str.lower() == "oral"],
+    }
+    return {
+        name: commonest(counts.sample(566, random_state=rng)).to_numpy(np.int64)
+        for name, counts in pooled.items()
+    }
+
+
+def effects_in_a_draw(name: str, seed: int) -> Iterator[dict[str, object]]:
+    """Each covariate's effects on all taxa, in a tenfold draw against those in the real study."""
+    counts, about = study(name, 1000)
+    design = about[COVARIATES[name]].dropna()
+    counts = commonest(counts.loc[design.index])
+    tenfold = pd.concat([design] * 10, ignore_index=True)
+    drawn = LatentCopula.fit(counts, design, rng=seed).sample(
+        len(tenfold), seed, covariates=tenfold
+    )
+    terms = pd.get_dummies(design, drop_first=True, dtype=float).assign(constant=1.0)
+    real, new = counts.to_numpy(), drawn.reshape(10, *counts.shape)
+    for place, term in enumerate(terms.columns[:-1]):
+        row: dict[str, object] = {"study": name, "term": term}
+        for scale in (centred_log_ratios, closure):
+            values = scale(real), np.mean([scale(each) for each in new], axis=0)
+            wanted, found = (np.linalg.lstsq(terms, each)[0][place] for each in values)
+            row[scale.__name__] = found @ wanted / (wanted @ wanted)
+        yield row
+
+
+def repeats_in_a_draw(seed: int) -> dict[str, float]:
+    """The mean correlation of a taxon between two samples of one subject."""
+    counts, about = study("ecam", 1000)
+    counts, subjects = commonest(counts), about["subject"].factorize()[0]
+    model = LatentCopula.fit(counts, subject=about["subject"], rng=seed)
+    tables = {"real": counts.to_numpy(), "drawn": model.sample(len(counts), seed, subject=subjects)}
+    return {
+        name: covariance_of_repeats(zscore(centred_log_ratios(each)), subjects).mean()
+        for name, each in tables.items()
+    }
+
+
+def centred_log_ratios(counts: IntArray) -> Array:
+    logs = np.log(counts + 0.5)
+    return np.asarray(logs - logs.mean(axis=1, keepdims=True))
+
+
 def cost(counts: IntArray) -> dict[str, float]:
     """CPU time beside the Dirichlet-multinomial's, and the peak of the arrays that a fit makes."""
     tracemalloc.start()
@@ -153,17 +215,19 @@ def costs(paper: IntArray, twins: IntArray) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--splits", type=int, default=20)
+    parser.add_argument("--splits", type=int, default=10)
     parser.add_argument("--seed", type=int, default=2017)
-    parser.add_argument("--pooled", nargs="*", default=[], help="more tables of counts to score")
     args, _ = parser.parse_known_args()
     paper, twins = paper_counts().to_numpy(), twins_counts().to_numpy()
     show("The paper's table", realism(paper, args.splits, args.seed))
     show("The twins table", realism(twins, args.splits, args.seed))
     edges = [edges_found_again(paper_counts(), args.seed + each) for each in range(3)]
     show("Edges of the paper's table", pd.DataFrame(edges))
-    for path in args.pooled:
-        show(path, realism(read_table(path).data.to_numpy(), args.splits, args.seed))
+    for name, counts in pools(rng_for(args.seed, "pools")).items():
+        show(name, realism(counts, args.splits, args.seed))
+    returned = [row for name in COVARIATES for row in effects_in_a_draw(name, args.seed)]
+    show("Slopes of simulated on real effects", pd.DataFrame(returned))
+    show("Two samples of one infant", pd.DataFrame([repeats_in_a_draw(args.seed)]))
     show("Cost", costs(paper, twins))
 
 

@@ -1,8 +1,7 @@
 """Error rates, power and cost of `cotaxa.network` with `time`, on known truths and real series.
 
-`python -m benchmarks.time_series [--seed N] [--repeats N] [--studies DIR] [WORD ...]` runs the
-scenarios whose names hold one of the words, or all of them. Each folder in DIR that is named in
-`STUDIES` holds a `table.tsv.gz` and a `metadata.tsv`, both with samples in rows.
+`python -m benchmarks.time_series [--seed N] [--repeats N] [WORD ...]` runs the scenarios whose
+names hold one of the words, or all of them.
 """
 
 import argparse
@@ -18,13 +17,13 @@ from scipy.linalg import solve_discrete_lyapunov
 from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
-from benchmarks import measure
+from benchmarks import measure, real_data
 from benchmarks.communities import Community, score
 from cotaxa.analyses.network.estimate import network
 from cotaxa.arrays import Array, IntArray
 from cotaxa.seeds import rng_for
 
-STUDIES = {
+CLOCKS = {
     "moving-pictures": "day",
     "ecam": "day_of_life",
     "hmp2-ibd": "collection",
@@ -158,13 +157,12 @@ def simulated(cohort: Cohort, real: pd.DataFrame, rng: np.random.Generator) -> S
 
 def real_studies(folder: Path) -> Iterator[tuple[str, Study]]:
     """Each study's commonest taxa, in order of time. A long series also stands by itself."""
-    for name, clock in STUDIES.items():
+    for name, clock in CLOCKS.items():
         if not (folder / name).is_dir():
             continue
-        about = pd.read_csv(folder / name / "metadata.tsv", sep="\t", index_col=0)
+        table, about = real_data.study(folder / name)
         about = about.sort_values(["subject", clock])
-        table = pd.read_csv(folder / name / "table.tsv.gz", sep="\t", index_col=0).loc[about.index]
-        table = table[(table > 0).mean().nlargest(REAL_TAXA).index]
+        table = real_data.commonest(table.loc[about.index], REAL_TAXA)
         about, table = (
             each[table.sum(axis=1) > 0].reset_index(drop=True) for each in (about, table)
         )
@@ -254,7 +252,6 @@ def main() -> None:
     parser.add_argument("words", nargs="*")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--repeats", type=int, default=10)
-    parser.add_argument("--studies", type=Path, default=measure.ROOT / "studies")
     args, _ = parser.parse_known_args()
     real = measure.paper_counts()
     sizes = [Cohort(10, 8, 20, 10), Cohort(), Cohort(1, 400, 300), Cohort(250, 20, 300)]
@@ -262,7 +259,7 @@ def main() -> None:
         "Simulated": {name: partial(simulated, each, real) for name, each in COHORTS.items()},
         "Real series": {
             f"real {name}, {how}{', planted' * plant}": partial(unlinked, study, how, plant)
-            for name, study in real_studies(args.studies)
+            for name, study in real_studies(real_data.STUDIES)
             for how in ("turned", "swapped")
             for plant in (False, True)
             if how == "turned" or (study.subject is not None and study.subject.nunique() > 10)

@@ -159,7 +159,7 @@ class Benchmark:
         yield self._against(long, fewer, self._ours(short).cpu_seconds)
 
     def studies(self) -> Iterator[Row]:
-        return self._rows(cases.studies(self.options.studies) if self.options.studies else ())
+        return self._rows(cases.studies())
 
     def extremes(self) -> Iterator[Row]:
         sizes = filter(lambda size: self._is_chosen(cases.name_of(size)), cases.EXTREMES)
@@ -192,7 +192,6 @@ def main() -> None:
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: all)")
     add("--released", type=_folder, metavar="DIR", help="a checkout of 0.2.0, to compare with")
-    add("--studies", type=_folder, metavar="DIR", help=cases.studies.__doc__)
     add("--inputs", default="", metavar="REGEX", help="only these, as in '60 x 15|hmp-v35'")
     add("--limit", type=int, default=900, metavar="SECONDS", help="stop a command after this long")
     add("--warm-only", action="store_true", help="skip the runs with no compiled code")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from benchmarks.real_data import STUDIES
 from cotaxa.files import write_tsv
 
 SMALL, LARGE = (60, 15), (2_000, 200)
@@ -144,9 +145,8 @@ def commands(size: tuple[int, int], folder: Path) -> Iterator[Case]:
         yield Case(name_of(size), "cotaxa", words[0], words, follows=True, cold=size == SMALL)
 
 
-def studies(folder: Path) -> Iterator[Case]:
-    """A folder for each study, with `metadata.tsv` and one or more tables as `*.tsv.gz`."""
-    for metadata in sorted(folder.glob("*/metadata.tsv")):
+def studies() -> Iterator[Case]:
+    for metadata in sorted(STUDIES.glob("*/metadata.tsv")):
         name, tables = metadata.parent.name, sorted(map(str, metadata.parent.glob("*.tsv.gz")))
         design = STUDY_DESIGNS.get(name, "").split()
         words = ["run", *tables, "--metadata", str(metadata), *design]

@@ -6,7 +6,8 @@ from scipy.signal import lfilter
 from scipy.stats import fisher_exact
 
 import cotaxa
-from benchmarks.effects_designs import Implant, commonest, study
+from benchmarks.effects_designs import Implant
+from benchmarks.real_data import commonest, study
 from cotaxa import CotaxaError
 
 
