@@ -12,6 +12,7 @@ filters:                   # applied in this order
   - most_abundant: 500     # and no more taxa than this
 
 jobs: 1       # bootstraps, resamples and mixture starts are split into this many jobs
+memory_gb: 8  # a large table gets only as many cores as fit in this
 mirror: null  # a folder that is searched, by file name, before any download
 
 services:

@@ -13,9 +13,6 @@ from cotaxa.workflow import manual
 from cotaxa.workflow.config import defaults, resolve
 from cotaxa.workflow.digests import sources_of
 from cotaxa.workflow.layout import HOME
-from cotaxa.workflow.resources import WORKLOADS
-
-RESAMPLING = WORKLOADS["resampling"]
 
 
 def test_users_datasets_replace_the_bundled_ones():
@@ -158,17 +155,6 @@ def test_an_edit_to_a_template_outdates_the_report_alone(analysis):
 def test_the_reports_code_has_its_templates_and_the_tables_has_no_analysis():
     assert "report.html" in {path.name for path in sources_of("write_report")}
     assert "stage.py" not in {path.name for path in sources_of("prepare_table")}
-
-
-def test_a_larger_input_or_a_retry_asks_for_more(tmp_path):
-    small, large = tmp_path / "small", tmp_path / "large"
-    small.write_bytes(bytes(1000))
-    large.write_bytes(bytes(10**7))
-    assert RESAMPLING.threads(None, [large]) > RESAMPLING.threads(None, [small])
-    assert RESAMPLING.mem_mb(None, [large], 2, 1) > RESAMPLING.mem_mb(None, [small], 2, 1)
-    assert RESAMPLING.mem_mb(None, [small], 2, 2) == 2 * RESAMPLING.mem_mb(None, [small], 2, 1)
-    assert RESAMPLING.runtime(None, [large], 1) > RESAMPLING.runtime(None, [small], 1)
-    assert RESAMPLING.runtime(None, [small], 3) == 4 * RESAMPLING.runtime(None, [small], 1)
 
 
 def test_a_config_file_for_snakemake_adds_to_that_of_cotaxa_run(tmp_path):

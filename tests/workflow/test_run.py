@@ -94,6 +94,7 @@ EVERY = " ".join(["prepare_table draw_figures", *sorted(ANALYSES.keys() - {"pape
         ("{jobs: 3, mirror: elsewhere, network: {fdr: 0.05}}", None),
         ("{network: {fdr: 0.1}, tests: {folds: 3}}", "network tests draw_figures"),
         ("{effects: {fdr: 0.1}, mixtures: {max_k: 3}}", "effects mixtures tests draw_figures"),
+        ("{memory_gb: 2}", None),
         ("{report_sample_ids: true, datasets: {gut: {description: New}}}", ""),
         ("{datasets: {gut: {taxa: [Genus2]}}}", "models tests draw_figures"),
         ("{datasets: {gut: {subject: false}}}", EVERY),

@@ -11,6 +11,7 @@ rule margins:
     threads: 1
     resources:
         mem_mb=WORKLOADS["light"].mem_mb,
+        memory_percent=WORKLOADS["light"].memory_percent,
         runtime=WORKLOADS["light"].runtime,
     params:
         dataset=settings,
@@ -28,10 +29,11 @@ rule models:
         log_of("models"),
     conda:
         "../../envs/cotaxa.yaml"
-    threads: WORKLOADS["fitting"].threads
+    threads: WORKLOADS["light"].threads
     resources:
-        mem_mb=WORKLOADS["fitting"].mem_mb,
-        runtime=WORKLOADS["fitting"].runtime,
+        mem_mb=WORKLOADS["light"].mem_mb,
+        memory_percent=WORKLOADS["light"].memory_percent,
+        runtime=WORKLOADS["light"].runtime,
     params:
         dataset=settings,
     script:
@@ -52,6 +54,7 @@ rule tests:
     threads: WORKLOADS["refitting"].threads
     resources:
         mem_mb=WORKLOADS["refitting"].mem_mb,
+        memory_percent=WORKLOADS["refitting"].memory_percent,
         runtime=WORKLOADS["refitting"].runtime,
     params:
         dataset=settings,
@@ -72,6 +75,7 @@ rule community:
     threads: 1
     resources:
         mem_mb=WORKLOADS["light"].mem_mb,
+        memory_percent=WORKLOADS["light"].memory_percent,
         runtime=WORKLOADS["light"].runtime,
     params:
         dataset=settings,
@@ -92,6 +96,7 @@ rule effects:
     threads: 1
     resources:
         mem_mb=WORKLOADS["light"].mem_mb,
+        memory_percent=WORKLOADS["light"].memory_percent,
         runtime=WORKLOADS["light"].runtime,
     params:
         dataset=settings,
@@ -113,6 +118,7 @@ rule network:
     threads: WORKLOADS["resampling"].threads
     resources:
         mem_mb=WORKLOADS["resampling"].mem_mb,
+        memory_percent=WORKLOADS["resampling"].memory_percent,
         runtime=WORKLOADS["resampling"].runtime,
     params:
         dataset=settings,
@@ -134,6 +140,7 @@ rule mixtures:
     threads: WORKLOADS["resampling"].threads
     resources:
         mem_mb=WORKLOADS["resampling"].mem_mb,
+        memory_percent=WORKLOADS["resampling"].memory_percent,
         runtime=WORKLOADS["resampling"].runtime,
     params:
         dataset=settings,
@@ -154,6 +161,7 @@ rule paper_stage:
     threads: 1
     resources:
         mem_mb=WORKLOADS["light"].mem_mb,
+        memory_percent=WORKLOADS["light"].memory_percent,
         runtime=WORKLOADS["light"].runtime,
     params:
         dataset=settings,
@@ -174,6 +182,7 @@ rule share:
     threads: WORKLOADS["resampling"].threads
     resources:
         mem_mb=WORKLOADS["resampling"].mem_mb,
+        memory_percent=WORKLOADS["resampling"].memory_percent,
         runtime=WORKLOADS["resampling"].runtime,
     params:
         dataset=settings,

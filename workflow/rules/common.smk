@@ -16,7 +16,7 @@ from cotaxa.workflow.layout import ERROR_MARK, FAILURES, LIBRARY, REPORT_FILES, 
 from cotaxa.workflow.outcome import last_errors, new_findings
 from cotaxa.workflow.plan import Plan
 from cotaxa.workflow.records import is_published
-from cotaxa.workflow.resources import WORKLOADS
+from cotaxa.workflow.resources import workloads
 
 STARTED = time.time()
 
@@ -50,6 +50,7 @@ def refusing(function, *arguments):
 SETTINGS = refusing(resolve, config, [Path(path) for path in workflow.configfiles])
 DATASETS = SETTINGS.datasets
 PLAN = Plan(SETTINGS, lambda: results())
+WORKLOADS = workloads(SETTINGS.memory_gb)
 
 # The step that makes each file or folder that can be asked for.
 MADE_BY = {
@@ -63,6 +64,11 @@ MADE_BY = {
         for file in each.outputs
     },
 }
+
+
+# On a cluster, each job has its own memory.
+resource_scopes:
+    memory_percent="local",
 
 
 wildcard_constraints:

@@ -11,6 +11,7 @@ rule draw_figures:
     threads: 1
     resources:
         mem_mb=WORKLOADS["light"].mem_mb,
+        memory_percent=WORKLOADS["light"].memory_percent,
         runtime=WORKLOADS["light"].runtime,
     params:
         dataset=settings,
@@ -32,6 +33,7 @@ rule write_report:
     threads: 1
     resources:
         mem_mb=WORKLOADS["light"].mem_mb,
+        memory_percent=WORKLOADS["light"].memory_percent,
         runtime=WORKLOADS["light"].runtime,
     params:
         dataset=settings,

@@ -11,6 +11,7 @@ rule prepare_table:
     threads: 1
     resources:
         mem_mb=WORKLOADS["reading"].mem_mb,
+        memory_percent=WORKLOADS["reading"].memory_percent,
         runtime=WORKLOADS["reading"].runtime,
     params:
         dataset=settings,

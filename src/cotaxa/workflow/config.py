@@ -28,6 +28,7 @@ class Config:
     wanted: list[str]
     """The datasets that run when no target is named."""
     jobs: int
+    memory_gb: float
     mirror: str | None
     services: dict[str, str]
     combine: dict[str, Any]
@@ -66,7 +67,9 @@ def resolve(user: Mapping[str, Any], config_files: Sequence[Path] = ()) -> Confi
             datasets[f"{name}/{TABLES}/{table}"] = dataset["tables"][table] = alone
     wanted = [name for name in run["datasets"] if not datasets[name].get("on_request")]
     mirror = run.get("mirror") and _locate(run["mirror"], folders)
-    return Config(datasets, wanted, run["jobs"], mirror, run["services"], run["combine"])
+    return Config(
+        datasets, wanted, run["jobs"], run["memory_gb"], mirror, run["services"], run["combine"]
+    )
 
 
 def with_parts(config: Config, name: str) -> dict[str, dict[str, Any]]:

@@ -1,10 +1,20 @@
 """The threads, memory and time that a job asks for, from the size of its input."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from cotaxa.workflow.layout import FILES
+
+MOST_THREADS = 16
+IMPORTS_MB = 300
+SPARE_MB = 700
+"""A cluster is asked for so much more, since it kills a job that exceeds its request."""
+BYTES_PER_CELL, BYTES_PER_SQUARED_TAXON = 120, 500
+"""Of a process in the hungriest stage, as measured at 100,000 x 500 and 2,000 x 2,000."""
+BYTES_PER_BYTE_READ = 40
 
 
 @dataclass(frozen=True)
@@ -14,30 +24,53 @@ class Workload:
     Each retry doubles the memory and the time.
     """
 
-    megabytes_per_mb: float
-    """Memory for each MB of input, and for each thread."""
+    memory_mb: float
+    """What the jobs on one machine may take together."""
     minutes_per_mb: float
     least_threads: int = 1
     """Each worker costs seconds of imports, so a small table gets several only for long work."""
 
     def threads(self, wildcards: Any, input: Iterable[str]) -> int:
-        return min(16, self.least_threads + int(_megabytes(input)))
+        """As many workers as the work repays, and as fit in the memory beside their parent."""
+        room = int(self.memory_mb / _process_mb(input)) - 1
+        return max(min(MOST_THREADS, self.least_threads + int(_megabytes(input)), room), 1)
+
+    def memory_percent(self, wildcards: Any, input: Iterable[str], threads: int) -> int:
+        """The default profile has 100 to give out. A job that needs more runs alone."""
+        return min(math.ceil(100 * _job_mb(input, threads) / self.memory_mb), 100)
 
     def mem_mb(self, wildcards: Any, input: Iterable[str], threads: int, attempt: int) -> int:
-        each = 300 + self.megabytes_per_mb * _megabytes(input)
-        return math.ceil(700 + threads * each) << (attempt - 1)
+        return math.ceil(SPARE_MB + _job_mb(input, threads)) << (attempt - 1)
 
     def runtime(self, wildcards: Any, input: Iterable[str], attempt: int) -> int:
         return math.ceil(15 + self.minutes_per_mb * _megabytes(input)) << (attempt - 1)
 
 
-WORKLOADS = {
-    "reading": Workload(megabytes_per_mb=40, minutes_per_mb=0.1),
-    "light": Workload(megabytes_per_mb=35, minutes_per_mb=0.5),
-    "fitting": Workload(megabytes_per_mb=35, minutes_per_mb=0.5),
-    "resampling": Workload(megabytes_per_mb=20, minutes_per_mb=2),
-    "refitting": Workload(megabytes_per_mb=20, minutes_per_mb=2, least_threads=4),
-}
+def workloads(memory_gb: float) -> dict[str, Workload]:
+    memory_mb = 1000 * memory_gb
+    return {
+        "reading": Workload(memory_mb, minutes_per_mb=0.1),
+        "light": Workload(memory_mb, minutes_per_mb=0.5),
+        "resampling": Workload(memory_mb, minutes_per_mb=2),
+        "refitting": Workload(memory_mb, minutes_per_mb=2, least_threads=4),
+    }
+
+
+def _job_mb(paths: Iterable[str], threads: int) -> float:
+    return (threads + (threads > 1)) * _process_mb(paths)
+
+
+def _process_mb(paths: Iterable[str]) -> float:
+    """The analyses hold a filtered table with its zeros, so its shape counts and not its file."""
+    sizes = [n * d * BYTES_PER_CELL + d**2 * BYTES_PER_SQUARED_TAXON for n, d in _shapes(paths)]
+    return IMPORTS_MB + (max(sizes) / 1e6 if sizes else BYTES_PER_BYTE_READ * _megabytes(paths))
+
+
+def _shapes(paths: Iterable[str]) -> Iterator[tuple[int, int]]:
+    """The samples and taxa that the filters left, of each table among the inputs."""
+    for ledger in (each for path in paths for each in Path(path).glob(f"**/{FILES}/filters.tsv")):
+        *_, samples, taxa, _ = ledger.read_bytes().split(b"\t")
+        yield int(samples), int(taxa)
 
 
 def _megabytes(paths: Iterable[str]) -> float:

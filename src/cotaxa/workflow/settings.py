@@ -113,6 +113,9 @@ class RunKeys(BaseSettings):
 
     jobs: int = Field(ge=1, le=1000)
     """How many jobs share a stage's bootstraps, resamples or starts. Changes no result."""
+    memory_gb: float = Field(gt=0, allow_inf_nan=False)
+    """What the jobs on one machine may take together. A large table gets only as many cores as fit,
+    and a job that needs more runs alone. Changes no result."""
     mirror: str | None = None
     """A folder that is searched, by file name, before any download."""
     services: Services

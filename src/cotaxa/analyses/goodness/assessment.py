@@ -1,7 +1,8 @@
 """Testing and ranking one composition's models, on samples chosen alike for every family."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,8 @@ _OTHERS = "(all other taxa)"
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
+    """The test, the ranking and Steps 1-4 are tasks that hold only the samples that they use."""
+
     composition: Composition
     subjects: IntArray
     settings: ComparisonSettings
@@ -67,29 +70,20 @@ class Assessment:
         rows, rng = self._with_reads, rng_for(self.seed, "ranked")
         return rows[thin(self.subjects[rows], self.most_samples, rng)]
 
-    def test(self, model: Model) -> JointFitTest:
-        prepared, shares, measurement = self._part(self.tested_rows, model.support)
-        seed = self._seed("test", model)
-        return bootstrap(
-            model.refit(prepared, rng=seed),
-            shares,
-            measurement,
-            seed=seed,
-            repeats=self.settings.replicates,
-            stop_early=self.settings.stop_early,
-            verdict_only=True,
-        )
+    def test(self, model: Model) -> Callable[[], JointFitTest]:
+        part = self._part(self.tested_rows, model.support)
+        return partial(_test, model, *part, self._seed("test", model), self.settings)
 
-    def steps(self, model: Model) -> list[RepeatedTest]:
+    def steps(self, model: Model) -> Callable[[], list[RepeatedTest]]:
         part = replace(self.composition, data=self.composition.data.iloc[self.tested_rows])
-        prepared = part.prepared(model.support)
-        seed = self._seed("steps", model)
-        return repeated_tests(model, prepared, self.settings.repeats, [*TESTS], seed, MOST_SCORES)
+        prepared, seed = part.prepared(model.support), self._seed("steps", model)
+        repeats = self.settings.repeats
+        return partial(repeated_tests, model, prepared, repeats, [*TESTS], seed, MOST_SCORES)
 
-    def scores(self, model: Model) -> Array:
+    def scores(self, model: Model) -> Callable[[], Array]:
         rows, rng = self.ranked_rows, rng_for(self._seed("scores", model))
         folds = deal_folds(self.subjects[rows], self.settings.folds, rng_for(self.seed, "folds"))
-        return heldout_scores(model, *self._part(rows, model.support), folds, rng)
+        return partial(heldout_scores, model, *self._part(rows, model.support), folds, rng)
 
     def intervals(self, model: Model) -> Intervals:
         data = self.composition.prepared(model.support)
@@ -121,3 +115,22 @@ class Assessment:
         if part.depths is None and support == "positive" and part.pseudocount:
             measurement = Measurement(limit=float(shares.min(where=shares > 0, initial=1)))
         return part.prepared(support), shares, measurement
+
+
+def _test(
+    model: Model,
+    prepared: pd.DataFrame,
+    shares: Array,
+    measurement: Measurement,
+    seed: int,
+    settings: ComparisonSettings,
+) -> JointFitTest:
+    return bootstrap(
+        model.refit(prepared, rng=seed),
+        shares,
+        measurement,
+        seed=seed,
+        repeats=settings.replicates,
+        stop_early=settings.stop_early,
+        verdict_only=True,
+    )

@@ -34,11 +34,11 @@ from cotaxa.study.dataset import Dataset
 from cotaxa.study.design import Design, Subject
 from cotaxa.tables.table import Table
 
-PROCEDURES: dict[str, Callable[[Assessment, Model], Any]] = {
+PROCEDURES: dict[str, Callable[[Assessment, Model], Callable[[], object]]] = {
     "test of fit": Assessment.test,
     "ranking": Assessment.scores,
     "Steps 1-4": Assessment.steps,
-    "intervals": Assessment.intervals,
+    "intervals": lambda assessment, model: partial(assessment.intervals, model),
 }
 Step: TypeAlias = tuple[str, Assessment, Model]
 
@@ -120,9 +120,7 @@ def tasks(
 ) -> list[Callable[[], object]]:
     """For each fitted model, its test of fit, its held-out scores and Steps 1-4."""
     models = _with_mixture(models, _chosen(mixtures, models))
-    return [
-        partial(_attempt, *step) for step in _plan(_assessments(dataset, models, settings, seed))
-    ]
+    return [_task(*step) for step in _plan(_assessments(dataset, models, settings, seed))]
 
 
 def combine(
@@ -162,7 +160,7 @@ def combine(
         if (row.family, row.composition) in models.models and not assessment.too_small
         if models.settings.families or row.best or row.verdict == "not rejected"
     ]
-    done = run_tasks([partial(_attempt, *step) for step in wanted], "Intervals", threads=threads)
+    done = run_tasks([_task(*step) for step in wanted], "Intervals", threads=threads)
     compared = tuple(record(wanted, done))
     titles = {name: FAMILIES[name].title for name in models.compositions[0].fits}
     distinct = bool(mixtures and mixtures.types and mixtures.types.distinct)
@@ -227,9 +225,13 @@ def _plan(assessments: Sequence[Assessment]) -> Iterator[Step]:
                     yield procedure, assessment, fit.model
 
 
-def _attempt(procedure: str, assessment: Assessment, model: Model) -> object:
+def _task(procedure: str, assessment: Assessment, model: Model) -> Callable[[], object]:
+    return partial(_attempt, PROCEDURES[procedure](assessment, model))
+
+
+def _attempt(work: Callable[[], object]) -> object:
     try:
-        return PROCEDURES[procedure](assessment, model)
+        return work()
     except (ArithmeticError, ValueError) as error:
         return Failed(str(error))
 

@@ -22,7 +22,7 @@ from cotaxa.analyses.mixtures.resampling import heldout_logliks, recovery
 from cotaxa.analyses.mixtures.selection import default_k, selection_table
 from cotaxa.analyses.mixtures.separation import Separation, normal_scores, separation_test
 from cotaxa.analyses.monte_carlo import LEVEL
-from cotaxa.arrays import Array, IntArray
+from cotaxa.arrays import Array, BoolArray, IntArray
 from cotaxa.errors import CotaxaError
 from cotaxa.families.base import Data, Taxon
 from cotaxa.families.composition import as_amounts
@@ -170,9 +170,11 @@ class TypeSearch:
         check_k(self.settings.k or 1, len(self.counts))
         folds = range(self._folds.max() + 1 if self._folds.any() else 0)
         starts = range(self.settings.starts)
+        # A worker gets a copy of all that its task holds, so none holds `self`.
+        given = self.counts, self._largest_k, self.seed
         return [
-            *(partial(self._start, n) for n in starts),
-            *(partial(self._fold, n) for n in folds),
+            *(partial(_start, *given, number) for number in starts),
+            *(partial(_fold, *given, self._folds == number, number) for number in folds),
         ]
 
     def combine(self, results: Sequence[Start | Array], threads: int = 1) -> CommunityTypes:
@@ -182,11 +184,11 @@ class TypeSearch:
         memberships = normalise(
             log_joint(cells, MixtureParameters(mixture.weights, mixture.alpha))
         )[0].T
-        labels = memberships.argmax(axis=1)
+        labels, units, seed = memberships.argmax(axis=1), design.units, self.seed
 
         def resample(number: int) -> Array:
-            rng = rng_for(self.seed, "mixture resample", number)
-            return recovery(counts[deal_folds(design.units, 2, rng) == 0], cells, labels, k, rng)
+            rng = rng_for(seed, "mixture resample", number)
+            return recovery(counts[deal_folds(units, 2, rng) == 0], cells, labels, k, rng)
 
         resamples = range(self.settings.resamples if k > 1 and design.n_units > 1 else 0)
         recoveries = run_tasks(
@@ -251,16 +253,6 @@ class TypeSearch:
         mixture = DMMixture(*in_order(best[k - 1][1]), self.taxa, typical_depths(self.counts))
         return selection.assign(chosen=selection["k"] == k), mixture, separation
 
-    def _start(self, number: int) -> Start:
-        em, coefficient = MixtureEM(self.counts), float(log_coefficients(self.counts).sum())
-        rng = rng_for(self.seed, "mixture", number)
-        fits = ladder(em, range(1, self._largest_k + 1), rng, THOROUGH)
-        return [(criteria(em.cells, fit, coefficient), fit.parameters) for fit in fits]
-
-    def _fold(self, number: int) -> Array:
-        held, rng = self._folds == number, rng_for(self.seed, "mixture fold", number)
-        return heldout_logliks(self.counts[~held], self.counts[held], self._largest_k, rng)
-
     @property
     def _largest_k(self) -> int:
         return max(min(self.settings.max_k, len(self.counts)), self.settings.k or 1)
@@ -269,6 +261,17 @@ class TypeSearch:
     def _folds(self) -> IntArray:
         rng = rng_for(self.seed, "mixture folds")
         return deal_folds(self.dataset.design.units, self.settings.folds, rng)
+
+
+def _start(counts: IntArray, largest_k: int, seed: int, number: int) -> Start:
+    em, coefficient = MixtureEM(counts), float(log_coefficients(counts).sum())
+    fits = ladder(em, range(1, largest_k + 1), rng_for(seed, "mixture", number), THOROUGH)
+    return [(criteria(em.cells, fit, coefficient), fit.parameters) for fit in fits]
+
+
+def _fold(counts: IntArray, largest_k: int, seed: int, held: BoolArray, number: int) -> Array:
+    rng = rng_for(seed, "mixture fold", number)
+    return heldout_logliks(counts[~held], counts[held], largest_k, rng)
 
 
 def _cluster_table(
