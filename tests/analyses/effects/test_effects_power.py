@@ -1,8 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 
 import cotaxa
+from cotaxa.analyses.arguments import as_dataset
+from cotaxa.analyses.effects.power import simulate
 from cotaxa.cli.main import main
 
 SPREADS = np.linspace(0.5, 1.6, 20)
@@ -31,6 +34,15 @@ def test_power_matches_new_studies_and_counts_subjects_not_samples():
     assert rows["power"].mean() == pytest.approx(pd.concat(finds).mean(), abs=0.1)
     assert rows["power"].iloc[:5].mean() > rows["power"].iloc[-5:].mean() + 0.4
     assert ((rows["subjects_needed"] <= 25) == (rows["power"] >= 0.8)).all()
+
+
+def test_a_taxon_that_vanishes_gets_the_z_that_effects_would_give_it():
+    rng, second = np.random.default_rng(0), np.arange(10) >= 5
+    folds = np.where(np.outer(second, np.arange(20) < 2), 1e-5, 1)
+    tables = (cotaxa.effects(draw(10, rng, folds), group=second).table for _ in range(10))
+    real = norm.isf(pd.concat(tables).query("taxon < 2")["p"] / 2).mean()
+    curves = simulate(as_dataset(draw(80, rng)), np.array([5]), 1e-5, changed=0.1, fdr=0.05, rng=0)
+    assert curves.strengths[0, :2].mean() * 5**0.5 == pytest.approx(real, abs=0.2)
 
 
 @pytest.fixture
