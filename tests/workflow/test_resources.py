@@ -52,6 +52,11 @@ def test_a_large_table_gets_only_the_workers_that_fit(work, shape, measured_mb):
     assert 50 < roomy.memory_percent(None, table, threads) <= 100
 
 
+def test_the_community_asks_for_its_matrix_of_distances(work):
+    asked = workloads(memory_gb=8)["distances"].mem_mb(None, work(20_000, 20, 1), 1, 1)
+    assert 1e6 * asked > 2 * 20_000**2 * np.float32().nbytes
+
+
 @pytest.mark.parametrize(("memory_gb", "together", "threads"), [(8, 3, 4), (0.5, 1, 1)])
 def test_jobs_run_side_by_side_only_within_the_memory(
     run, study, tmp_path, memory_gb, together, threads

@@ -74,9 +74,9 @@ rule community:
         "../../envs/cotaxa.yaml"
     threads: 1
     resources:
-        mem_mb=WORKLOADS["light"].mem_mb,
-        memory_percent=WORKLOADS["light"].memory_percent,
-        runtime=WORKLOADS["light"].runtime,
+        mem_mb=WORKLOADS["distances"].mem_mb,
+        memory_percent=WORKLOADS["distances"].memory_percent,
+        runtime=WORKLOADS["distances"].runtime,
     params:
         dataset=settings,
     script:

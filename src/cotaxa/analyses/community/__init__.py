@@ -7,6 +7,9 @@ from pydantic import Field, field_validator
 from cotaxa.analyses.analysis import DESIGN_PARTS, Analysis
 from cotaxa.analyses.settings import BaseSettings
 
+MOST_SAMPLES = 20_000
+"""Of a larger table, distances are between so many, spread evenly over the units."""
+
 
 class Settings(BaseSettings):
     distance: Literal["bray-curtis", "jaccard", "aitchison"] = "bray-curtis"

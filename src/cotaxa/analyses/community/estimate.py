@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from cotaxa.analyses.arguments import as_dataset
-from cotaxa.analyses.community import Settings
+from cotaxa.analyses.community import MOST_SAMPLES, Settings
 from cotaxa.analyses.community.composition import composition
 from cotaxa.analyses.community.depth import MEASURES, common_depth, diversity, rarefy, reads_of
 from cotaxa.analyses.community.distances import gower, principal_coordinates
@@ -27,8 +27,6 @@ from cotaxa.study.terms import NothingTestedError, Terms, complete_rows
 from cotaxa.tables.table import Table
 from cotaxa.tables.transforms import refuse_transformed
 
-MOST_SAMPLES = 20_000
-"""Of a larger table, distances are between so many, spread evenly over the units."""
 TEST_COLUMNS = ["term", "r2", "p", "dispersion_p", "freedom", "units", "least_p"]
 TEST_COLUMNS += ["verdict", "spread_differs"]
 DIVERSITY_COLUMNS = ["measure", "term", "difference", "ci_low", "ci_high", "p", "q", "selected"]

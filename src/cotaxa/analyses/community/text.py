@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from cotaxa.analyses.community import MOST_SAMPLES
 from cotaxa.analyses.community.composition import OTHER
-from cotaxa.analyses.community.estimate import MOST_SAMPLES
 from cotaxa.analyses.community.result import Community
 from cotaxa.analyses.community.words import DISTANCES, MEASURES, at_depth
 from cotaxa.analyses.effects.meanings import describe
