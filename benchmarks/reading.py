@@ -12,14 +12,15 @@ from scipy import sparse
 from benchmarks.measure import command_cost, show
 from cotaxa.tables.table import Table
 from cotaxa.tables.write import write_table
+from cotaxa.workflow.config import defaults
 
-OURS = """
+OURS = f"""
 import sys
 from cotaxa import read_table
-from cotaxa.tables.filters import DEFAULT_STEPS, apply_filters
+from cotaxa.tables.filters import apply_filters
 table = read_table(sys.argv[1])
 assert table.total == int(sys.argv[2])
-assert apply_filters(table, DEFAULT_STEPS)[0].data.shape[1] > 100
+assert apply_filters(table, {defaults()["filters"]})[0].data.shape[1] > 100
 """
 BIOM = "import sys, biom; biom.load_table(sys.argv[1])"
 PANDAS = "import sys, pandas; pandas.read_csv(sys.argv[1], sep='\\t', index_col=0)"

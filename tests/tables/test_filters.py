@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from cotaxa import CotaxaError, Table
-from cotaxa.tables.filters import DEFAULT_STEPS, apply_filters
+from cotaxa.tables.filters import apply_filters
+from cotaxa.workflow.config import defaults
 
 COUNTS = pd.DataFrame(
     [[50, 40, 10, 0], [90, 110, 0, 0], [2000, 100, 0, 900], [1, 2, 3, 0]],
@@ -84,7 +85,7 @@ def test_faulty_steps(step, message):
 
 def test_proportions_have_no_depth():
     shares = Table.from_frame(COUNTS.div(COUNTS.sum(axis=1), axis=0))
-    table, _ = apply_filters(shares, DEFAULT_STEPS)
+    table, _ = apply_filters(shares, defaults()["filters"])
     assert table.shape == (4, 4) and "not filtered by depth" in table.notes[-1]
     with pytest.raises(CotaxaError, match="needs read counts"):
         apply_filters(shares, [{"depth": 1}])

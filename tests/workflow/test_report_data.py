@@ -6,12 +6,13 @@ from cotaxa.report.chapter import Chapter
 from cotaxa.report.data import data_section
 from cotaxa.report.outline import Report
 from cotaxa.study.dataset import Dataset
-from cotaxa.tables.filters import DEFAULT_STEPS, apply_filters
+from cotaxa.tables.filters import apply_filters
+from cotaxa.workflow.config import defaults
 
 
 def test_the_methods_name_the_rank_and_no_filter_that_was_skipped():
     shares = pd.DataFrame({"a": [0.2, 0.7, 0.5], "b": [0.8, 0.3, 0.5]})
-    table, ledger = apply_filters(Table.from_frame(shares), DEFAULT_STEPS)
+    table, ledger = apply_filters(Table.from_frame(shares), defaults()["filters"])
     methods = data_section(Dataset.of(table), ledger, {"rank": "genus"}).methods
     assert methods.startswith("Taxa were added up to the rank of genus.")
     assert "depth" not in methods

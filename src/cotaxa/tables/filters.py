@@ -19,11 +19,6 @@ from cotaxa.tables.table import Table
 
 Step = Mapping[str, Any]
 
-DEFAULT_STEPS: tuple[Step, ...] = (
-    {"relative_depth": 0.1},
-    {"group_prevalence": 0.1},
-    {"most_abundant": 500},
-)
 SKIPPED_DEPTH = "relative depth: skipped for proportions"
 
 FEWEST_OCCURRENCES = 5
