@@ -21,7 +21,7 @@ from benchmarks.measure import ROOT, Cost, command_cost, cpu_seconds, twins_coun
 from benchmarks.r_mixtures import r_cpu_seconds
 from benchmarks.workflow_cases import LARGE, SMALL, Case
 
-PARTS = ("targets", "r", "python", "stages", "commands", "growth", "studies", "extremes")
+PARTS = ("targets", "r", "python", "stages", "commands", "growth", "cuts", "studies", "extremes")
 GROWTH = ((300, 100), (3_000, 100))
 HEADER = """\
 | Input | Interface | Feature | CPU (s) | Cold (s) | Wall (s) | GiB | Against | CPU (s) | Ratio |
@@ -157,6 +157,9 @@ class Benchmark:
                 yield Row(more, "call", name, after, against=fewer, their_cpu=before)
         short, long = (cases.whole_run(size, self.folder) for size in GROWTH)
         yield self._against(long, fewer, self._ours(short).cpu_seconds)
+
+    def cuts(self) -> Iterator[Row]:
+        return self._rows(cases.cuts(self.folder))
 
     def studies(self) -> Iterator[Row]:
         return self._rows(cases.studies())

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from benchmarks.real_data import STUDIES
+from benchmarks.real_data import STUDIES, commonest, study
 from cotaxa.files import write_tsv
 
 SMALL, LARGE = (60, 15), (2_000, 200)
@@ -46,6 +46,13 @@ STUDY_DESIGNS = {
     "vandeputte": "--group diagnosis",
 }
 
+CUTS = {
+    "central-park-soil": (500, {}),
+    "baxter-otus": (490, {"group": "diagnosis"}),
+    "hmp-v35": (2_000, {"subject": "subject", "group": "area"}),
+}
+"""How many samples of a study to take with its 200 commonest taxa, and their design."""
+
 
 class Case(NamedTuple):
     input: str
@@ -72,15 +79,17 @@ def simulated(samples: int, taxa: int, folder: Path) -> tuple[str, str]:
     depths = rng.lognormal(np.log(max(50 * taxa, 5000)), 0.5, samples).astype(np.int64)
     reads = rng.multinomial(depths, abundance / abundance.sum(axis=1, keepdims=True))
     person, visit = np.divmod(np.arange(samples), 5)
-    frames = {
-        "table": pd.DataFrame(reads).add_prefix("taxon"),
-        "metadata": pd.DataFrame({"arm": np.where(person % 2, "a", "b"), "person": person}),
-    }
-    frames["metadata"]["visit"] = visit
-    paths = {name: folder / f"{samples}x{taxa}/{name}.tsv" for name in frames}
-    for name, frame in frames.items():
-        write_tsv(frame.rename(index="sample{}".format).reset_index(names="sample_id"), paths[name])
-    return str(paths["table"]), str(paths["metadata"])
+    ids = [f"sample{number}" for number in range(samples)]
+    table = pd.DataFrame(reads, ids).add_prefix("taxon")
+    about = {"arm": np.where(person % 2, "a", "b"), "person": person, "visit": visit}
+    return _saved(table, pd.DataFrame(about, ids), folder / f"{samples}x{taxa}")
+
+
+def _saved(table: pd.DataFrame, metadata: pd.DataFrame, folder: Path) -> tuple[str, str]:
+    paths = str(folder / "table.tsv"), str(folder / "metadata.tsv")
+    for frame, path in zip((table, metadata), paths, strict=True):
+        write_tsv(frame.copy().reset_index(names="sample_id"), path)
+    return paths
 
 
 def name_of(size: tuple[int, int]) -> str:
@@ -100,13 +109,24 @@ def one_stage(stage: str, size: tuple[int, int], folder: Path) -> Case:
 
 
 def in_snakemake(size: tuple[int, int], folder: Path) -> Case:
+    return _unfiltered(name_of(size), *simulated(*size, folder), group="arm")
+
+
+def cuts(folder: Path) -> Iterator[Case]:
+    for name, (samples, design) in CUTS.items():
+        counts, metadata = study(name)
+        counts = commonest(counts.sample(samples, random_state=0), 200)
+        paths = _saved(counts, metadata.loc[counts.index], folder / name)
+        yield _unfiltered(f"{name}, {name_of(counts.shape)}", *paths, **design)
+
+
+def _unfiltered(name: str, table: str, metadata: str, **design: str) -> Case:
     """With all of the table's taxa, which the default filters would cut to 500."""
-    table, metadata = simulated(*size, folder)
-    dataset = {"table": table, "metadata": metadata, "group": "arm"}
-    config = {"filters": [{"occurrences": 1}], "datasets": {"simulated": dataset}}
+    dataset = {"table": table, "metadata": metadata, **design}
+    config = {"filters": [{"occurrences": 1}], "datasets": {"timed": dataset}}
     path = Path(table).with_name("config.yaml")
     path.write_text(yaml.safe_dump(config))
-    return Case(name_of(size), "snakemake", "all stages", ["--configfile", str(path)])
+    return Case(name, "snakemake", "all stages", ["--configfile", str(path)])
 
 
 TWINS = Case("twins", "snakemake", "all stages", [], cold=True)
@@ -134,12 +154,12 @@ def stages(size: tuple[int, int], folder: Path) -> Iterator[Case]:
 
 def commands(size: tuple[int, int], folder: Path) -> Iterator[Case]:
     yield in_snakemake(size, folder)
-    table, model = simulated(*size, folder)[0], "results/simulated/models/latent_copula.whole.json"
+    table, model = simulated(*size, folder)[0], "results/timed/models/latent_copula.whole.json"
     for words in (
         ["inspect", table],
         ["simulate", model, "--samples", "1000", "--seed", "1"],
         ["probability", model, "--above", "taxon0=0.5"],
-        ["assign", "results/simulated/mixtures/model.json", table],
+        ["assign", "results/timed/mixtures/model.json", table],
         ["power", table, "--subjects", "30", "--fold", "0.25"],
     ):
         yield Case(name_of(size), "cotaxa", words[0], words, follows=True, cold=size == SMALL)
