@@ -19,7 +19,6 @@ import psutil
 from cotaxa.analyses.registry import ANALYSES
 from cotaxa.cli import project
 from cotaxa.errors import CotaxaError
-from cotaxa.workflow.jobs import ONE_THREAD
 from cotaxa.workflow.layout import EARLIER, ERROR_MARK
 from cotaxa.workflow.outcome import findings, logs_since, new_findings
 
@@ -72,7 +71,6 @@ def _run(
         process = subprocess.Popen(
             command,
             cwd=folder,
-            env=os.environ | ONE_THREAD,
             stdout=output,
             stderr=output,
             preexec_fn=_stay_up,

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from cotaxa import __version__
 from cotaxa.cli import assign, combine, inspect, power, probability, run, simulate
 from cotaxa.errors import CotaxaError, explain
+from cotaxa.process import dedicate
 
 COMMANDS = {
     "run": run,
@@ -34,6 +35,8 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:  # the command line, and no call from another program
+        dedicate()
     words = list(sys.argv[1:] if arguments is None else arguments)
     end = words.index("--") if words[:1] == ["run"] and "--" in words else len(words)
     args = parser().parse_args(words[:end])

@@ -45,8 +45,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     out = _checked(args)
 
-    from threadpoolctl import threadpool_limits
-
     from cotaxa.analyses.effects.power import checked_plan, simulate
     from cotaxa.analyses.effects.power_figure import power_figure
     from cotaxa.analyses.labelled import labelled
@@ -61,8 +59,7 @@ def run(args: argparse.Namespace) -> None:
     for assumption in table.assumptions:
         print(f"cotaxa: {assumption}", file=sys.stderr)
     plan = {"changed": args.changed, "fdr": args.fdr, "rng": args.seed}
-    with threadpool_limits(1):
-        curves = simulate(_pilot(table, args.subject), sizes, args.fold, **plan)
+    curves = simulate(_pilot(table, args.subject), sizes, args.fold, **plan)
     rows = curves.table(sizes, args.target)
     write_tsv(labelled(rows, table), out)
     with house_style():

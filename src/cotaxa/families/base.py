@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from cotaxa.arrays import Array
 from cotaxa.errors import CotaxaError
@@ -250,9 +251,10 @@ class Model(Distribution):
             raise CotaxaError("subject describes the rows of a table. Give that table too.")
         generator = np.random.default_rng(rng)
         found = self._probability(box, generator)
-        return (
-            found if table is None else with_interval(found, self, box, table, subject, generator)
-        )
+        if table is None:
+            return found
+        with threadpool_limits(1):
+            return with_interval(found, self, box, table, subject, generator)
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:

@@ -1,8 +1,6 @@
 """What every job does around its work: logging, handing results on, and surviving a failure."""
 
-import gc
 import logging
-import os
 import pickle
 import sys
 from collections.abc import Callable, Iterator
@@ -17,12 +15,11 @@ from threadpoolctl import threadpool_limits
 
 from cotaxa.errors import CotaxaError, explain
 from cotaxa.files import PathLike, replacing
+from cotaxa.process import dedicate
 from cotaxa.workflow.layout import ERROR_MARK, TABLES
 from cotaxa.workflow.records import claim
 
 T = TypeVar("T")
-
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 @dataclass(frozen=True)
@@ -39,10 +36,7 @@ def running(log: PathLike) -> Iterator[Path]:
     Warnings go to the log, linear algebra stays on one thread, and a refusal ends in one line.
     """
     folder = Path(log).parents[1]
-    os.environ.update(ONE_THREAD)  # for libraries still to be loaded
-    # Python's search for cycles took a quarter of a job: in the libraries' objects, and at exit.
-    gc.freeze()
-    gc.set_threshold(100_000)
+    dedicate()
     try:
         if folder.parent.name == TABLES:
             claim(folder.parents[1])
@@ -59,7 +53,6 @@ def running(log: PathLike) -> Iterator[Path]:
         with suppress(OSError), Path(log).open("a", encoding="utf-8") as stream:
             print(message, file=stream)
         sys.exit(message)
-    gc.freeze()
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
+from threadpoolctl import threadpool_limits
 
 from cotaxa.analyses.arguments import as_dataset
 from cotaxa.analyses.effects import Settings
@@ -151,7 +152,8 @@ def power(
     """
     sizes = checked_plan(subjects, fold, changed, target)
     dataset = as_dataset(pilot, subject=subject, design=design)
-    curves = simulate(dataset, sizes, fold, changed=changed, fdr=fdr, rng=rng)
+    with threadpool_limits(1):
+        curves = simulate(dataset, sizes, fold, changed=changed, fdr=fdr, rng=rng)
     if not isinstance(pilot, Table):
         curves = replace(curves, taxa=pd.DataFrame(pilot).columns.to_flat_index())
     return curves.table(sizes, target)

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from cotaxa.analyses.arguments import as_dataset
 from cotaxa.analyses.goodness.arguments import observations, require_count, subjects_of
@@ -99,7 +100,8 @@ def goodness_of_fit(
     shares, measurement = shares[rows], measurement.of_rows(rows)
     fit = family.refit if isinstance(family, Model) else family.fit
     prepared = measurement.prepare(shares, family.support, pseudocount or 0.0)
-    fitted = fit(pd.DataFrame(prepared, columns=list(taxa)), rng=rng_for(seed, "fit"))
-    return bootstrap(
-        fitted, shares, measurement, seed=seed, repeats=repeats, stop_early=stop_early, run=run
-    )
+    with threadpool_limits(1):
+        fitted = fit(pd.DataFrame(prepared, columns=list(taxa)), rng=rng_for(seed, "fit"))
+        return bootstrap(
+            fitted, shares, measurement, seed=seed, repeats=repeats, stop_early=stop_early, run=run
+        )

@@ -5,6 +5,7 @@ from typing import Literal
 
 import pandas as pd
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from cotaxa.analyses.arguments import as_dataset
 from cotaxa.analyses.network import Settings
@@ -107,4 +108,5 @@ def network(
     taxa = dataset.table.taxa.set_axis(frame.columns)
     tasks = network_tasks(every, taxa, settings, root_seed(rng))
     results = run_tasks(tasks, "Network", threads=threads)
-    return with_tables(assemble(every, notes, results, fdr, metadata), tables)
+    with threadpool_limits(1):
+        return with_tables(assemble(every, notes, results, fdr, metadata), tables)

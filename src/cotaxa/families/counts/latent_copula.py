@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 from scipy.special import ndtr, ndtri
+from threadpoolctl import threadpool_limits
 
 from cotaxa.arrays import Array, IntArray
 from cotaxa.errors import CotaxaError, some
@@ -140,7 +141,8 @@ class LatentCopula(CountModel):
         True
         """
         numbers = _number(gradients, "gradients", 0), _number(clusters, "clusters", 1)
-        return cls._fit(y, rng, Hidden(*numbers), covariates, subject)
+        with threadpool_limits(1):
+            return cls._fit(y, rng, Hidden(*numbers), covariates, subject)
 
     @classmethod
     def _fit(
