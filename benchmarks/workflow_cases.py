@@ -88,7 +88,7 @@ def simulated(samples: int, taxa: int, folder: Path) -> tuple[str, str]:
 def _saved(table: pd.DataFrame, metadata: pd.DataFrame, folder: Path) -> tuple[str, str]:
     paths = str(folder / "table.tsv"), str(folder / "metadata.tsv")
     for frame, path in zip((table, metadata), paths, strict=True):
-        write_tsv(frame.copy().reset_index(names="sample_id"), path)
+        write_tsv(frame.copy().reset_index(names="sample_id"), path)  # or pandas warns of fragments
     return paths
 
 

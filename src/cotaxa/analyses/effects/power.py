@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 
 import numpy as np
@@ -10,7 +10,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
-from threadpoolctl import threadpool_limits
 
 from cotaxa.analyses.arguments import as_dataset
 from cotaxa.analyses.effects import Settings
@@ -22,7 +21,7 @@ from cotaxa.analyses.regression import Regression
 from cotaxa.arrays import Array, IntArray
 from cotaxa.errors import CotaxaError
 from cotaxa.families.counts.latent_copula import LatentCopula
-from cotaxa.parallel import progress
+from cotaxa.parallel import run_tasks
 from cotaxa.seeds import Seed, rng_for, root_seed
 from cotaxa.study.dataset import Dataset
 from cotaxa.study.design import Design, Subject
@@ -152,8 +151,7 @@ def power(
     """
     sizes = checked_plan(subjects, fold, changed, target)
     dataset = as_dataset(pilot, subject=subject, design=design)
-    with threadpool_limits(1):
-        curves = simulate(dataset, sizes, fold, changed=changed, fdr=fdr, rng=rng)
+    curves = simulate(dataset, sizes, fold, changed=changed, fdr=fdr, rng=rng)
     if not isinstance(pilot, Table):
         curves = replace(curves, taxa=pd.DataFrame(pilot).columns.to_flat_index())
     return curves.table(sizes, target)
@@ -198,10 +196,13 @@ def simulate(
         sizes = np.unique(np.geomspace(sizes[0], largest, MOST_SIZES).round().astype(np.int64))
     studies = int(np.clip(round(1 / changed), 1, min(MOST_STUDIES_IN_ROUND, len(taxa))))
     rounds = [(size, number) for size in sizes for number in range(ROUNDS)]
-    z = [
-        _round(model, size, fold, studies, rng_for(seed, size, number))
-        for size, number in progress(rounds, "power")
-    ]
+    z = run_tasks(
+        [
+            partial(_round, model, size, fold, studies, rng_for(seed, size, number))
+            for size, number in rounds
+        ],
+        "power",
+    )
     means = np.reshape(z, (sizes.size, ROUNDS, -1)).mean(axis=1)
     strengths = np.zeros((sizes.size, frame.shape[1]))
     strengths[:, frame.columns.get_indexer(taxa)] = _pooled(means, sizes)
